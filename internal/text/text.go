@@ -1,0 +1,104 @@
+// Package text reads, shortens and cleans the text that people and models give us.
+package text
+
+import (
+	"fmt"
+	"io"
+	"strings"
+	"unicode"
+	"unicode/utf8"
+
+	"github.com/agnivade/levenshtein"
+	xunicode "golang.org/x/text/encoding/unicode"
+	"golang.org/x/text/transform"
+)
+
+// Decode reads r as UTF-8, or as its byte-order mark says.
+func Decode(r io.Reader) io.Reader {
+	return transform.NewReader(r, xunicode.BOMOverride(xunicode.UTF8.NewDecoder()))
+}
+
+// Read returns all of r, decoded, with Unix line ends.
+func Read(r io.Reader) (string, error) {
+	data, err := io.ReadAll(Decode(r))
+	return Newlines(string(data)), err
+}
+
+// Newlines turns every kind of line end into \n.
+func Newlines(s string) string {
+	return strings.ReplaceAll(strings.ReplaceAll(s, "\r\n", "\n"), "\r", "\n")
+}
+
+// Head returns the start of s, in at most n bytes of whole characters.
+func Head(s string, n int) string {
+	if len(s) <= n {
+		return s
+	}
+	for n > 0 && !utf8.RuneStart(s[n]) {
+		n--
+	}
+	return s[:max(n, 0)]
+}
+
+// Tail returns the end of s, in at most n bytes of whole characters.
+func Tail(s string, n int) string {
+	at := max(len(s)-max(n, 0), 0)
+	for at < len(s) && !utf8.RuneStart(s[at]) {
+		at++
+	}
+	return s[at:]
+}
+
+// Clip keeps n bytes of s from its two ends, and marks the cut between them.
+func Clip(s string, n int) string {
+	if len(s) <= n {
+		return s
+	}
+	head, tail := Head(s, n*2/3), Tail(s, n/3)
+	return fmt.Sprintf("%s\n[… %d bytes cut …]\n%s", head, len(s)-len(head)-len(tail), tail)
+}
+
+// Line returns the start of s as one line of at most n characters.
+func Line(s string, n int) string {
+	head := Head(s, 8*n)
+	runes := []rune(strings.Join(strings.Fields(Plain(head)), " "))
+	if len(runes) <= n && len(head) == len(s) {
+		return string(runes)
+	}
+	return string(runes[:min(len(runes), n-1)]) + "…"
+}
+
+// Plain disarms what a terminal would obey. It works a character at a time, so
+// that a sequence split between two pieces of a stream is disarmed too.
+func Plain(s string) string {
+	return strings.Map(func(r rune) rune {
+		switch {
+		case r == '\n' || r == '\t':
+			return r
+		case r == '\r':
+			return -1
+		case r < ' ':
+			return '␀' + r
+		case unicode.IsControl(r), r == '\u202d', r == '\u202e': // the last two reverse the text that follows
+			return unicode.ReplacementChar
+		}
+		return r
+	}, s)
+}
+
+// Hint helps someone who wrote name and needed one of known.
+func Hint(name string, known []string) string {
+	best, least := "", len(name)/3+1
+	for _, candidate := range known {
+		if d := levenshtein.ComputeDistance(strings.ToLower(name), strings.ToLower(candidate)); d <= least && (best == "" || d < least) {
+			best, least = candidate, d
+		}
+	}
+	switch {
+	case best != "":
+		return fmt.Sprintf("did you mean %q?", best)
+	case len(known) == 0:
+		return "there are none"
+	}
+	return "choose from " + Line(strings.Join(known, ", "), 200)
+}

@@ -1,0 +1,103 @@
+// Package words splits text into the words that routing and search compare.
+package words
+
+import (
+	"strings"
+	"unicode"
+	"unicode/utf8"
+
+	"github.com/kljensen/snowball/english"
+	"golang.org/x/text/unicode/norm"
+)
+
+// longest keeps hashes and encoded data from counting as words.
+const longest = 48
+
+// Fold returns s in lower case and without the accents of Latin, Greek and Cyrillic.
+func Fold(s string) string {
+	return norm.NFC.String(strings.Map(func(r rune) rune {
+		if '\u0300' <= r && r <= '\u036f' {
+			return -1
+		}
+		return unicode.ToLower(r)
+	}, norm.NFKD.String(s)))
+}
+
+// Split returns the folded words of s. Scripts that are written without spaces
+// give each pair of neighbouring characters, and each Han character alone.
+func Split(s string) []string {
+	var words []string
+	for field := range strings.FieldsFuncSeq(Fold(s), isBreak) {
+		for field != "" {
+			first, _ := utf8.DecodeRuneInString(field)
+			end := strings.IndexFunc(field, func(r rune) bool { return unspaced(r) != unspaced(first) })
+			if end < 0 {
+				end = len(field)
+			}
+			if unspaced(first) {
+				words = appendPairs(words, []rune(field[:end]))
+			} else if end <= longest {
+				words = append(words, field[:end])
+			}
+			field = field[end:]
+		}
+	}
+	return words
+}
+
+func appendPairs(words []string, run []rune) []string {
+	for i, r := range run {
+		if len(run) == 1 || unicode.Is(unicode.Han, r) {
+			words = append(words, string(r))
+		}
+		if i > 0 {
+			words = append(words, string(run[i-1:i+1]))
+		}
+	}
+	return words
+}
+
+func isBreak(r rune) bool { return !unicode.IsLetter(r) && !unicode.IsNumber(r) && !unicode.IsMark(r) }
+
+// Hangul has spaces, but its particles stick to the word, so pairs suit it too.
+func unspaced(r rune) bool {
+	return r >= 0x0e00 && (r == 'ー' || unicode.In(r, unicode.Han, unicode.Hiragana, unicode.Katakana, unicode.Hangul,
+		unicode.Thai, unicode.Lao, unicode.Khmer, unicode.Myanmar, unicode.Tibetan))
+}
+
+// Terms returns the words of s that are worth searching for, stemmed. Stored
+// indexes are made of them, so a change here needs a migration that reindexes.
+func Terms(s string) []string {
+	var terms []string
+	stems := map[string]string{}
+	for _, word := range Split(s) {
+		if Filler(word) {
+			continue
+		}
+		stem, ok := stems[word]
+		if !ok {
+			stem = Stem(word)
+			stems[word] = stem
+		}
+		terms = append(terms, stem)
+	}
+	return terms
+}
+
+// Stem returns the English stem of a folded word.
+func Stem(word string) string {
+	if len(word) <= 3 || strings.ContainsFunc(word, func(r rune) bool { return r < 'a' || r > 'z' }) {
+		return word
+	}
+	return english.Stem(word, true)
+}
+
+// Filler reports whether a folded word says nothing about a text's subject.
+func Filler(word string) bool {
+	switch word {
+	case "d", "ll", "m", "re", "ve", "didn", "doesn", "isn", "wasn", "aren", "couldn", "wouldn",
+		"could", "would", "might", "also", "please", "thanks", "thank", "ok", "okay", "yes", "yeah", "hi", "hello", "hey":
+		return true
+	}
+	return english.IsStopWord(word)
+}

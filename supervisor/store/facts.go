@@ -1,0 +1,90 @@
+package store
+
+import (
+	"context"
+	"database/sql"
+	"errors"
+	"fmt"
+	"strings"
+	"time"
+	"unicode/utf8"
+
+	"github.com/usher/usher/supervisor/turn"
+)
+
+// Facts go into every request, so there are few and they are short.
+const (
+	maxFacts      = 100
+	maxFactLength = 500
+)
+
+// Facts returns what owner has asked to have remembered, oldest first.
+func (s *Store) Facts(ctx context.Context, owner string) ([]turn.Fact, error) {
+	return collect(ctx, s.db, func(rows *sql.Rows) (f turn.Fact, err error) {
+		var at int64
+		err = rows.Scan(&f.ID, &f.Text, &at)
+		f.Time = time.UnixMilli(at)
+		return f, err
+	}, `SELECT id, text, time FROM facts WHERE owner = ? ORDER BY id`, owner)
+}
+
+// Remember keeps a fact for all of owner's sessions. Saying it again changes nothing.
+func (s *Store) Remember(ctx context.Context, owner, fact string) (turn.Fact, error) {
+	f := turn.Fact{Text: strings.Join(strings.Fields(fact), " "), Time: time.Now()}
+	if f.Text == "" {
+		return f, errors.New("there is nothing to remember; give the fact as text")
+	}
+	if n := utf8.RuneCountInString(f.Text); n > maxFactLength {
+		return f, fmt.Errorf("the fact has %d characters and the limit is %d; shorten it", n, maxFactLength)
+	}
+	err := s.write(ctx, func(tx *sql.Tx) error {
+		var others int
+		if err := tx.QueryRowContext(ctx, `SELECT count(*) FROM facts WHERE owner = ? AND text <> ?`, owner, f.Text).Scan(&others); err != nil {
+			return err
+		}
+		if others >= maxFacts {
+			return fmt.Errorf("there are %d facts already, which is the limit; forget one first", others)
+		}
+		return tx.QueryRowContext(ctx, `INSERT INTO facts (owner, text, time) VALUES (?, ?, ?)
+			ON CONFLICT DO UPDATE SET text = text RETURNING id`, owner, f.Text, f.Time.UnixMilli()).Scan(&f.ID)
+	})
+	return f, err
+}
+
+// Forget removes the one fact of owner's that has which as its ID or in its text.
+func (s *Store) Forget(ctx context.Context, owner, which string) (turn.Fact, error) {
+	facts, err := s.Facts(ctx, owner)
+	if err != nil {
+		return turn.Fact{}, err
+	}
+	f, err := pick(facts, strings.TrimSpace(which))
+	if err != nil {
+		return f, err
+	}
+	if _, err := s.db.ExecContext(ctx, `DELETE FROM facts WHERE id = ?`, f.ID); err != nil {
+		return f, err
+	}
+	return f, s.scrub(ctx)
+}
+
+func pick(facts []turn.Fact, which string) (turn.Fact, error) {
+	// A number is an ID. Looking for it in the texts would forget the wrong fact.
+	isID := strings.Trim(which, "0123456789") == ""
+	var found []turn.Fact
+	var listed []string
+	for _, f := range facts {
+		if fmt.Sprint(f.ID) == which || strings.EqualFold(f.Text, which) {
+			return f, nil
+		}
+		if !isID && strings.Contains(strings.ToLower(f.Text), strings.ToLower(which)) {
+			found, listed = append(found, f), append(listed, fmt.Sprintf("%d: %s", f.ID, f.Text))
+		}
+	}
+	switch len(found) {
+	case 0:
+		return turn.Fact{}, fmt.Errorf("fact %q %w", which, ErrNotFound)
+	case 1:
+		return found[0], nil
+	}
+	return turn.Fact{}, fmt.Errorf("%q is in several facts (%s); give one's number", which, strings.Join(listed, "; "))
+}

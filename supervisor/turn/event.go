@@ -1,0 +1,37 @@
+package turn
+
+// EventKind says what happened.
+type EventKind string
+
+// The events of a turn, in their usual order. Those of several agents never
+// interleave, even when the agents run at once.
+const (
+	// Routed opens an agent's answer. It has Agent and Route.
+	Routed EventKind = "routed"
+	// Compacted says that the agent sees only part of the turns word for word.
+	// Its Step has the View.
+	Compacted EventKind = "compacted"
+	// Reasoning is a piece of the model's thinking, which is no part of the answer.
+	Reasoning EventKind = "reasoning"
+	// ToolCalled and ToolReturned have the tool's Step.
+	ToolCalled   EventKind = "tool_called"
+	ToolReturned EventKind = "tool_returned"
+	// Text is a piece of the answer.
+	Text EventKind = "text"
+	// Progress says in Text what is being waited for.
+	Progress EventKind = "progress"
+	// Notice is something in Text that the user should know.
+	Notice EventKind = "notice"
+	// Done follows the commit. It has the Record.
+	Done EventKind = "done"
+)
+
+// Event is one thing that happened in a running turn.
+type Event struct {
+	Kind   EventKind `json:"kind"`
+	Agent  string    `json:"agent,omitempty"`
+	Text   string    `json:"text,omitempty"`
+	Route  Route     `json:"route,omitzero"`
+	Step   Step      `json:"step,omitzero"`
+	Record *Record   `json:"record,omitempty"`
+}
