@@ -1,0 +1,247 @@
+package clock
+
+import (
+	"regexp"
+	"slices"
+	"strings"
+	"time"
+	"unicode"
+	"unicode/utf8"
+
+	"github.com/usher/usher/internal/words"
+)
+
+const (
+	// A longer message is a paste, whose dates and places are not the question.
+	longestQuestion = 600
+	mostPlaces      = 4
+)
+
+var (
+	spanPattern = regexp.MustCompile(`(?i)` + amount + `(?:,? (?:and )?` + amount + `)*`)
+	howLong     = regexp.MustCompile(`(?i)\b(how (many|long|much|old|far)|until|till|since|between)\b`)
+	upcoming    = regexp.MustCompile(`(?i)\b(until|till|to go|left|next|away)\b`)
+	bygone      = regexp.MustCompile(`(?i)\b(since|ago|last)\b`)
+	apart       = regexp.MustCompile(`(?i)\b(difference|ahead|behind|apart)\b`)
+	mine        = regexp.MustCompile(`(?i)^\W*(here|local|my time|for me)\b`)
+	hasYear     = regexp.MustCompile(`\d{4}`)
+	token       = regexp.MustCompile(`(?i)\b(?:utc|gmt) ?[+−-] ?\d\d?(?::\d\d|\.5)?|[\pL\pM]+(?:[/_-][\pL\pM]+)*`)
+)
+
+// Anticipate returns the queries that an English message most likely needs.
+// Answering them first saves a model call, and spares a small model a choice
+// of tool and arguments that it would get wrong.
+func Anticipate(message string, now time.Time) []Query {
+	if len(message) > longestQuestion {
+		return []Query{Current{}}
+	}
+	r := read(message, now)
+	switch {
+	case r.by != "":
+		return []Query{r.shift()}
+	case howLong.MatchString(message) && len(r.dates)+len(r.times) > 0 && len(r.places) < 2:
+		return []Query{r.difference()}
+	case len(r.places) > 0 && (len(r.times) > 0 || apart.MatchString(message)):
+		return r.conversions()
+	case len(r.dates) > 0 && !strings.EqualFold(r.dates[0].text, "today"):
+		return []Query{Shift{Date: r.dates[0].text, Place: first(r.places)}}
+	case len(r.places) == 0:
+		return []Query{Current{}}
+	}
+	var queries []Query
+	for _, p := range r.places {
+		queries = append(queries, Current{Place: p.text})
+	}
+	return queries
+}
+
+// mention is a piece of a message and where it lies.
+type mention struct {
+	text       string
+	start, end int
+}
+
+func first(mentions []mention) string {
+	if len(mentions) == 0 {
+		return ""
+	}
+	return mentions[0].text
+}
+
+// reading is what a message mentions, each kind in the message's order.
+type reading struct {
+	message              string
+	now                  time.Time
+	by                   string
+	dates, times, places []mention
+}
+
+func read(message string, now time.Time) reading {
+	rest := message
+	take := func(pattern *regexp.Regexp) (found []mention) {
+		for _, at := range pattern.FindAllStringIndex(rest, -1) {
+			before := strings.ToUpper(rest[:at[0]])
+			if strings.HasSuffix(before, "UTC+") || strings.HasSuffix(before, "UTC-") || strings.HasSuffix(before, "GMT+") || strings.HasSuffix(before, "GMT-") {
+				continue // an offset, not a time
+			}
+			found = append(found, mention{rest[at[0]:at[1]], at[0], at[1]})
+			rest = rest[:at[0]] + strings.Repeat("#", at[1]-at[0]) + rest[at[1]:]
+		}
+		return found
+	}
+	r := reading{message: message, now: now, times: take(timePattern), dates: take(calendarPattern)}
+	for _, day := range take(relativePattern) {
+		// In "Friday, 4 July" the weekday is no date of its own.
+		if !slices.ContainsFunc(r.dates, func(d mention) bool { return d.start > day.start && d.start-day.end <= len(" the ") }) {
+			r.dates = append(r.dates, day)
+		}
+	}
+	slices.SortFunc(r.dates, func(a, b mention) int { return a.start - b.start })
+	r.by = first(take(spanPattern))
+	r.places = placesIn(rest)
+	return r
+}
+
+func (r reading) when() string { return strings.TrimSpace(first(r.dates) + " " + first(r.times)) }
+
+func (r reading) shift() Query {
+	q := Shift{Date: r.when(), By: r.by, Place: first(r.places)}
+	if backwards.MatchString(r.message) {
+		q.By += " back"
+	}
+	return q
+}
+
+func (r reading) difference() Query {
+	var ends []string
+	for i := range max(len(r.dates), len(r.times)) {
+		ends = append(ends, strings.TrimSpace(first(r.dates[min(i, len(r.dates)):])+" "+first(r.times[min(i, len(r.times)):])))
+	}
+	q := Difference{Place: first(r.places)}
+	here := r.now
+	if p, err := onePlace(q.Place, r.now.Location()); err == nil {
+		here = r.now.In(p.zone)
+	}
+	switch {
+	case len(ends) > 1:
+		q.From = ends[0]
+		start, _ := parseMoment(q.From, here) // the query itself will report a bad date
+		q.To = nearest(ends[1], start.Time, 1)
+	case bygone.MatchString(r.message):
+		q.To = nearest(ends[0], here, -1)
+	case upcoming.MatchString(r.message):
+		q.To = nearest(ends[0], here, 1)
+	default:
+		q.To = ends[0]
+	}
+	return q
+}
+
+// nearest completes a date without a year, a weekday or a bare time, as its
+// first occurrence in the given direction from base.
+func nearest(s string, base time.Time, direction int) string {
+	m, err := parseMoment(s, base)
+	relative := relativePattern.FindStringSubmatch(s)
+	if err != nil || hasYear.MatchString(s) || relative != nil && relative[1]+relative[3] != "" {
+		return s
+	}
+	layout, order := "2006-01-02 15:04", m.Compare(base)
+	if !m.timed {
+		layout, order = time.DateOnly, dateOf(m.Time).Compare(dateOf(base))
+	}
+	switch {
+	case order != -direction:
+	case calendarPattern.MatchString(s):
+		m.Time = m.AddDate(direction, 0, 0)
+	case relative != nil:
+		m.Time = m.AddDate(0, 0, 7*direction)
+	default:
+		m.Time = m.AddDate(0, 0, direction)
+	}
+	return m.Format(layout)
+}
+
+// conversions take the time to be in the place that follows it directly, as in
+// "3pm in London", or else in the first of several.
+func (r reading) conversions() (queries []Query) {
+	from := -1
+	if len(r.places) > 1 {
+		from = 0
+		if len(r.times) == 0 {
+			from = 1 // "how far ahead is Tokyo of London?"
+		}
+	}
+	if len(r.times) > 0 {
+		after := r.message[r.times[0].end:]
+		for i, p := range r.places {
+			if p.start < r.times[0].end {
+				continue
+			}
+			gap := calendarPattern.ReplaceAllString(relativePattern.ReplaceAllString(after[:p.start-r.times[0].end], ""), "")
+			if gap = leftover.ReplaceAllString(gap, ""); gap == "" || strings.EqualFold(gap, "in") {
+				from = i
+			}
+			break
+		}
+		if mine.MatchString(after) {
+			from = -1
+		}
+	}
+	q := Convert{Time: r.when()}
+	if from >= 0 {
+		q.From = r.places[from].text
+	}
+	for i, p := range r.places {
+		if i != from {
+			queries = append(queries, Convert{q.Time, q.From, p.text})
+		}
+	}
+	if queries == nil {
+		return []Query{q}
+	}
+	return queries
+}
+
+// placesIn finds place names, the longest first. Many towns share a name with
+// an ordinary word, so a lone word needs a capital or a neighbour that calls for a place.
+func placesIn(s string) (found []mention) {
+	tokens := token.FindAllStringIndex(s, -1)
+	word := func(i int) string {
+		if i < 0 || i >= len(tokens) {
+			return ""
+		}
+		return strings.ToLower(s[tokens[i][0]:tokens[i][1]])
+	}
+	var unknown []mention
+	for i := 0; i < len(tokens) && len(found) < mostPlaces; i++ {
+		start := tokens[i][0]
+		initial, _ := utf8.DecodeRuneInString(s[start:])
+		capital := unicode.IsUpper(initial) && i > 0
+		expected := slices.Contains([]string{"in", "to", "from", "and", "between", "about", "of", "vs"}, word(i-1)) ||
+			word(i-1) == "the" && word(i-2) == "in" || word(i+1) == "time" && word(i-1) != "a" || strings.HasSuffix(strings.TrimSpace(s[:start]), "#")
+		for n := min(5, len(tokens)-i); n > 0; n-- {
+			m := mention{s[start:tokens[i+n-1][1]], start, tokens[i+n-1][1]}
+			last := s[tokens[i+n-1][0]:m.end]
+			plausible := (n > 1 || capital || expected || len(tokens) == 1 || namedZones(word(i)) != nil) && !strings.Contains(m.text, "#")
+			if plausible && (!ordinary(strings.ToLower(last)) || len(last) == 2 && last == strings.ToUpper(last)) && lookUp(m.text) != nil {
+				found, i = append(found, m), i+n-1
+				break
+			}
+			if n == 1 && word(i-1) == "in" && !ordinary(word(i)) && (capital || word(i-2) == "time" || word(i-2) == "it") {
+				unknown = append(unknown, m)
+			}
+		}
+	}
+	if found == nil {
+		return unknown // so that the model is told, and does not pass the user's time off as theirs
+	}
+	return found
+}
+
+// ordinary reports whether a word is far more often used in a question about time than as a place.
+func ordinary(word string) bool {
+	if _, err := time.Parse("January", word); err == nil {
+		return true
+	}
+	return words.Filler(word) || slices.Contains([]string{"time", "date", "day", "days", "hours", "minutes", "weeks", "us", "go", "tell", "best", "much", "summer", "winter", "spring", "total", "military"}, word)
+}

@@ -1,0 +1,232 @@
+package clock
+
+import (
+	_ "embed"
+	"fmt"
+	"regexp"
+	"slices"
+	"sort"
+	"strconv"
+	"strings"
+	"time"
+	_ "time/tzdata" // for machines without zone data
+	"unicode"
+
+	"github.com/usher/usher/internal/words"
+)
+
+// gazetteer is written by places.py, which describes its format.
+//
+//go:embed places.tsv
+var gazetteer string
+
+type place struct {
+	label string
+	zone  *time.Location
+}
+
+// places returns all that a name may mean. No name means home.
+func places(name string, home *time.Location) ([]place, error) {
+	name = strings.TrimSpace(name)
+	switch keyOf(name) {
+	case "", "here", "local", "local time", "my time", "my timezone", "my time zone", "user", "now":
+		return []place{{"the user's zone", home}}, nil
+	}
+	if found := lookUp(name); len(found) > 0 {
+		return found, nil
+	}
+	return nil, fmt.Errorf("the place %q is unknown; give a larger city nearby, a country, or an offset such as UTC+2", name)
+}
+
+// onePlace is [places] where only one will do.
+func onePlace(name string, home *time.Location) (place, error) {
+	found, err := places(name, home)
+	if err != nil {
+		return place{}, err
+	}
+	if len(found) > 1 {
+		labels := make([]string, len(found))
+		for i, p := range found {
+			labels[i] = p.label
+		}
+		return place{}, fmt.Errorf("%q could mean %s; ask which", name, strings.Join(labels, " or "))
+	}
+	return found[0], nil
+}
+
+func lookUp(name string) []place {
+	if p, ok := offset(name); ok {
+		return []place{p}
+	}
+	if strings.Contains(name, "/") {
+		if zone, err := time.LoadLocation(name); err == nil {
+			return []place{{name, zone}}
+		}
+		name = name[strings.LastIndex(name, "/")+1:] // asia/tokyo, or a zone that a model made up
+	}
+	key := keyOf(name)
+	if zones := namedZones(key); zones != nil {
+		var found []place
+		for _, id := range zones {
+			found = append(found, entry{label: id, zone: id}.place()...)
+		}
+		return found
+	}
+	for _, key := range []string{key, strings.TrimPrefix(key, "the "), strings.TrimSuffix(key, " time")} {
+		if found := choose(key, func(e entry) bool { return e.kind != "c" }); found != nil {
+			return found
+		}
+	}
+	return qualified(key)
+}
+
+// qualified finds a city that is followed by its region: "portland maine", "paris tx".
+func qualified(key string) []place {
+	for at := strings.LastIndex(key, " "); at > 0; at = strings.LastIndex(key[:at], " ") {
+		city, region := key[:at], key[at+1:]
+		var codes []string
+		if len(region) == 2 {
+			codes = []string{strings.ToUpper(region), "US." + strings.ToUpper(region)}
+		}
+		for _, e := range entries(region) {
+			if e.kind == "R" {
+				codes = append(codes, e.code)
+			}
+		}
+		within := func(e entry) bool {
+			return slices.Contains(codes, e.code) || slices.Contains(codes, e.code[:2])
+		}
+		if found := choose(city, func(e entry) bool { return within(e) && e.kind != "c" }); found != nil {
+			return found
+		}
+		if found := choose(city, within); found != nil {
+			return found
+		}
+	}
+	return nil
+}
+
+// choose returns the places under key that are wanted, one for each zone.
+func choose(key string, wanted func(entry) bool) (found []place) {
+	for _, e := range entries(key) {
+		if wanted(e) && !slices.ContainsFunc(found, func(p place) bool { return p.zone.String() == e.zone }) {
+			found = append(found, e.place()...)
+		}
+	}
+	return found
+}
+
+type entry struct{ label, code, zone, kind string }
+
+// place is empty if the zone is newer than this build's zone data.
+func (e entry) place() []place {
+	zone, err := time.LoadLocation(e.zone)
+	if err != nil {
+		return nil
+	}
+	return []place{{e.label, zone}}
+}
+
+// entries searches the gazetteer in place, so that start-up pays nothing for it.
+func entries(key string) (found []entry) {
+	lineStart := func(at int) int { return strings.LastIndexByte(gazetteer[:at], '\n') + 1 }
+	prefix := key + "\t"
+	at := sort.Search(len(gazetteer), func(at int) bool { return gazetteer[lineStart(at):] >= prefix })
+	for line := range strings.Lines(gazetteer[at:]) {
+		if !strings.HasPrefix(line, prefix) {
+			break
+		}
+		f := strings.Split(strings.TrimSpace(line), "\t")
+		found = append(found, entry{f[1], f[2], f[3], f[4]})
+	}
+	return found
+}
+
+func keyOf(name string) string {
+	fields := strings.FieldsFunc(words.Fold(name), func(r rune) bool { return !unicode.IsLetter(r) && !unicode.IsNumber(r) })
+	for i, f := range fields {
+		if f == "saint" {
+			fields[i] = "st"
+		}
+	}
+	return strings.Join(fields, " ")
+}
+
+var offsetPattern = regexp.MustCompile(`(?i)^(?:utc|gmt)? *([+−-]) *(\d{1,2})(?::?([0-5]\d)|\.(5))?$`)
+
+func offset(name string) (place, bool) {
+	m := offsetPattern.FindStringSubmatch(name)
+	if m == nil {
+		return place{}, false
+	}
+	hours, _ := strconv.Atoi(m[2])
+	minutes, _ := strconv.Atoi(m[3])
+	if m[4] != "" {
+		minutes = 30
+	}
+	seconds := hours*3600 + minutes*60
+	if m[1] != "+" {
+		seconds = -seconds
+	}
+	label := "UTC" + time.Time{}.In(time.FixedZone("", seconds)).Format("-07:00")
+	return place{label, time.FixedZone(label, seconds)}, hours <= 14
+}
+
+// namedZones knows what people call zones. They say PST in July too, so an
+// abbreviation means its region's clocks and not a fixed offset.
+func namedZones(key string) []string {
+	for _, suffix := range []string{" zone", " timezone", " time", " standard", " daylight", " summer"} {
+		key = strings.TrimSuffix(key, suffix)
+	}
+	switch key {
+	case "utc", "gmt", "zulu", "greenwich mean", "coordinated universal":
+		return []string{"UTC"}
+	case "pst", "pdt", "pt", "pacific", "west coast":
+		return []string{"America/Los_Angeles"}
+	case "mst", "mdt", "mt", "mountain":
+		return []string{"America/Denver"}
+	case "cdt", "ct", "central":
+		return []string{"America/Chicago"}
+	case "cst":
+		return []string{"America/Chicago", "Asia/Shanghai"}
+	case "est", "edt", "et", "eastern", "east coast":
+		return []string{"America/New_York"}
+	case "ast", "adt", "atlantic":
+		return []string{"America/Halifax"}
+	case "akst", "akdt":
+		return []string{"America/Anchorage"}
+	case "hst":
+		return []string{"Pacific/Honolulu"}
+	case "brt":
+		return []string{"America/Sao_Paulo"}
+	case "bst", "british":
+		return []string{"Europe/London"}
+	case "cet", "cest", "central european":
+		return []string{"Europe/Berlin"}
+	case "eet", "eest", "eastern european":
+		return []string{"Europe/Athens"}
+	case "msk":
+		return []string{"Europe/Moscow"}
+	case "sast":
+		return []string{"Africa/Johannesburg"}
+	case "ist":
+		return []string{"Asia/Kolkata", "Asia/Jerusalem", "Europe/Dublin"}
+	case "sgt":
+		return []string{"Asia/Singapore"}
+	case "hkt":
+		return []string{"Asia/Hong_Kong"}
+	case "jst":
+		return []string{"Asia/Tokyo"}
+	case "kst":
+		return []string{"Asia/Seoul"}
+	case "awst":
+		return []string{"Australia/Perth"}
+	case "acst", "acdt":
+		return []string{"Australia/Adelaide"}
+	case "aest", "aedt":
+		return []string{"Australia/Sydney"}
+	case "nzst", "nzdt":
+		return []string{"Pacific/Auckland"}
+	}
+	return nil
+}

@@ -1,0 +1,35 @@
+package tools
+
+import (
+	"context"
+
+	"github.com/firebase/genkit/go/ai"
+
+	"github.com/usher/usher/supervisor/turn"
+)
+
+// FactStore keeps each user's lasting facts.
+type FactStore interface {
+	Remember(ctx context.Context, user, fact string) (turn.Fact, error)
+	Forget(ctx context.Context, user, which string) (turn.Fact, error)
+}
+
+type factInput struct {
+	Fact string `json:"fact"`
+}
+
+// Memory returns remember and forget, which keep the caller's lasting facts in store.
+func Memory(store FactStore) []ai.Tool {
+	return []ai.Tool{
+		ai.NewTool("remember", "Keeps one short fact about the user for later conversations. Use it only when they ask.",
+			func(ctx *ai.ToolContext, in factInput) (string, error) {
+				f, err := store.Remember(ctx, CallerOf(ctx).User, in.Fact)
+				return "Remembered: " + f.Text, err
+			}),
+		ai.NewTool("forget", "Forgets the remembered fact that holds these words. Use it only when the user asks.",
+			func(ctx *ai.ToolContext, in factInput) (string, error) {
+				f, err := store.Forget(ctx, CallerOf(ctx).User, in.Fact)
+				return "Forgotten: " + f.Text, err
+			}),
+	}
+}
