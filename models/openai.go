@@ -1,0 +1,280 @@
+package models
+
+import (
+	"bytes"
+	"cmp"
+	"context"
+	"encoding/json"
+	"errors"
+	"net/http"
+	"strings"
+	"sync/atomic"
+
+	"github.com/firebase/genkit/go/ai"
+	"github.com/openai/openai-go"
+	"github.com/openai/openai-go/option"
+	"github.com/openai/openai-go/packages/ssestream"
+)
+
+// openAI speaks chat completions. It reads the stream itself, because the
+// client fails on a keep-alive comment and takes a cut stream for a whole one.
+type openAI struct {
+	endpoint
+	client openai.Client
+	// noUsage is set once the server has refused to be asked for token counts.
+	noUsage atomic.Bool
+}
+
+func openOpenAI(_ context.Context, m *Model, e endpoint) error {
+	options := []option.RequestOption{option.WithBaseURL(e.url + "/"), option.WithHTTPClient(e.http), option.WithMaxRetries(0)}
+	if e.key != "" {
+		options = append(options, option.WithAPIKey(e.key))
+	}
+	p := &openAI{endpoint: e, client: openai.Client{Options: options}}
+	m.check, m.untold = p.check, e.official
+	m.define(p.generate)
+	return nil
+}
+
+// check reads the window under the names that vLLM, OpenRouter, Groq, Mistral and llama.cpp give it.
+func (p *openAI) check(ctx context.Context) (int, error) {
+	var list struct {
+		Data []struct {
+			ID               string
+			MaxModelLen      int `json:"max_model_len"`
+			ContextLength    int `json:"context_length"`
+			ContextWindow    int `json:"context_window"`
+			MaxContextLength int `json:"max_context_length"`
+			Meta             struct {
+				NCtx int `json:"n_ctx"`
+			}
+		}
+	}
+	header := http.Header{}
+	if p.key != "" {
+		header.Set("Authorization", "Bearer "+p.key)
+	}
+	if err := getJSON(ctx, p.http, p.url+"/models", header, &list); err != nil {
+		return 0, err
+	}
+	for _, m := range list.Data {
+		if m.ID == p.model || len(list.Data) == 1 { // a server of one model takes any name
+			return cmp.Or(m.MaxModelLen, m.ContextLength, m.ContextWindow, m.MaxContextLength, m.Meta.NCtx), nil
+		}
+	}
+	if p.official {
+		return 0, &Error{Kind: Unknown, Message: "the server does not list this model"}
+	}
+	return 0, nil
+}
+
+func (p *openAI) generate(ctx context.Context, req *ai.ModelRequest, s Settings, stream ai.ModelStreamCallback) (*ai.ModelResponse, error) {
+	params := p.params(req, s)
+	var raw *http.Response
+	post := func() error {
+		return p.client.Post(ctx, "chat/completions", params, &raw, option.WithJSONSet("stream", true))
+	}
+	err := post()
+	if e, ok := errors.AsType[*Error](err); ok && strings.Contains(e.Message, "stream_options") && !p.noUsage.Swap(true) {
+		params = p.params(req, s)
+		err = post()
+	}
+	if err != nil {
+		return nil, err
+	}
+	events := ssestream.NewDecoder(raw)
+	defer events.Close()
+	reply := completion{draft: draft{stream: stream}}
+	for events.Next() {
+		if err := reply.take(ctx, bytes.TrimSpace(events.Event().Data)); err != nil {
+			return nil, err
+		}
+	}
+	if reply.finish == "" {
+		return nil, cmp.Or(events.Err(), errCut())
+	}
+	return reply.response(), nil
+}
+
+func (p *openAI) params(req *ai.ModelRequest, s Settings) openai.ChatCompletionNewParams {
+	params := openai.ChatCompletionNewParams{Model: p.model}
+	params.Stop.OfStringArray = s.StopSequences
+	if !p.noUsage.Load() {
+		params.StreamOptions.IncludeUsage = openai.Bool(true)
+	}
+	if s.Temperature != nil {
+		params.Temperature = openai.Float(*s.Temperature)
+	}
+	if s.TopP != nil {
+		params.TopP = openai.Float(*s.TopP)
+	}
+	// OpenAI's newer models refuse the old name, and many other servers know no other.
+	if limit := openai.Int(int64(s.MaxOutputTokens)); s.MaxOutputTokens > 0 && p.official {
+		params.MaxCompletionTokens = limit
+	} else if s.MaxOutputTokens > 0 {
+		params.MaxTokens = limit
+	}
+	for _, t := range req.Tools {
+		params.Tools = append(params.Tools, openai.ChatCompletionToolParam{
+			Function: openai.FunctionDefinitionParam{Name: t.Name, Description: openai.String(t.Description), Parameters: t.InputSchema},
+		})
+	}
+	for _, m := range req.Messages {
+		switch m.Role {
+		case ai.RoleSystem:
+			params.Messages = append(params.Messages, openai.SystemMessage(m.Text()))
+		case ai.RoleModel:
+			params.Messages = append(params.Messages, openAIAssistant(m))
+		case ai.RoleTool:
+			for _, part := range m.Content {
+				params.Messages = append(params.Messages, openai.ToolMessage(outputOf(part.ToolResponse), part.ToolResponse.Ref))
+			}
+		default:
+			params.Messages = append(params.Messages, openai.UserMessage(m.Text()))
+		}
+	}
+	return params
+}
+
+// extraContent is where Gemini's compatible server puts a call's signature.
+const extraContent = "extra_content"
+
+func openAIAssistant(m *ai.Message) openai.ChatCompletionMessageParamUnion {
+	var said openai.ChatCompletionAssistantMessageParam
+	if text := textOf(m, (*ai.Part).IsText); text != "" {
+		said.Content.OfString = openai.String(text)
+	}
+	if field, ok := m.Metadata["reasoningField"].(string); ok {
+		// Some servers want their reasoning back with the calls that it led to.
+		said.SetExtraFields(map[string]any{field: textOf(m, (*ai.Part).IsReasoning)})
+	}
+	for _, part := range m.Content {
+		if r := part.ToolRequest; part.IsToolRequest() {
+			call := openai.ChatCompletionMessageToolCallParam{ID: r.Ref}
+			call.Function.Name, call.Function.Arguments = r.Name, toJSON(r.Input)
+			if extra, ok := part.Metadata[extraContent]; ok {
+				call.SetExtraFields(map[string]any{extraContent: extra})
+			}
+			said.ToolCalls = append(said.ToolCalls, call)
+		}
+	}
+	return openai.ChatCompletionMessageParamUnion{OfAssistant: &said}
+}
+
+type completionChunk struct {
+	Choices []struct {
+		Delta struct {
+			Content, Refusal, Reasoning string
+			ReasoningContent            string         `json:"reasoning_content"`
+			ToolCalls                   []callFragment `json:"tool_calls"`
+		}
+		FinishReason string `json:"finish_reason"`
+	}
+	Usage *struct {
+		PromptTokens     int `json:"prompt_tokens"`
+		CompletionTokens int `json:"completion_tokens"`
+		Details          struct {
+			CachedTokens int `json:"cached_tokens"`
+		} `json:"prompt_tokens_details"`
+	}
+	// Timings is llama.cpp's.
+	Timings struct {
+		Read      int     `json:"prompt_n"`
+		PerSecond float64 `json:"prompt_per_second"`
+	}
+	Error any
+}
+
+type callFragment struct {
+	Index    int
+	ID       string
+	Function struct{ Name, Arguments string }
+	Extra    any `json:"extra_content"`
+}
+
+// completion gathers the chunks of a reply.
+type completion struct {
+	draft
+	calls    []callFragment
+	finish   ai.FinishReason
+	usage    ai.GenerationUsage
+	metadata map[string]any
+}
+
+func (c *completion) take(ctx context.Context, data []byte) error {
+	if len(data) == 0 {
+		return nil
+	}
+	if string(data) == "[DONE]" {
+		c.finish = cmp.Or(c.finish, ai.FinishReasonStop)
+		return nil
+	}
+	var chunk completionChunk
+	if err := json.Unmarshal(data, &chunk); err != nil {
+		return &Error{Kind: Transient, Message: "the reply is not a chat completion: " + err.Error()}
+	}
+	if chunk.Error != nil {
+		return classify(0, nil, string(data))
+	}
+	if u := chunk.Usage; u != nil {
+		c.usage.InputTokens, c.usage.OutputTokens, c.usage.CachedContentTokens = u.PromptTokens, u.CompletionTokens, u.Details.CachedTokens
+	}
+	if chunk.Timings.Read >= timedTokens {
+		c.usage.Custom = map[string]float64{readRateKey: chunk.Timings.PerSecond}
+	}
+	if len(chunk.Choices) == 0 {
+		return nil
+	}
+	choice := chunk.Choices[0]
+	for _, fragment := range choice.Delta.ToolCalls {
+		c.addFragment(fragment)
+	}
+	if choice.Delta.ReasoningContent != "" && c.metadata == nil {
+		c.metadata = map[string]any{"reasoningField": "reasoning_content"}
+	}
+	switch choice.FinishReason {
+	case "":
+	case "length":
+		c.finish = ai.FinishReasonLength
+	case "content_filter":
+		c.finish = ai.FinishReasonBlocked
+	case "error":
+		return errCut()
+	default:
+		c.finish = ai.FinishReasonStop
+	}
+	return c.add(ctx, choice.Delta.Content+choice.Delta.Refusal, cmp.Or(choice.Delta.ReasoningContent, choice.Delta.Reasoning))
+}
+
+// addFragment continues the latest call with the fragment's index. Some servers
+// give every call index 0, so another ID, or a name after whole arguments, starts a new one.
+func (c *completion) addFragment(f callFragment) {
+	for i := len(c.calls) - 1; i >= 0; i-- {
+		call := &c.calls[i]
+		if call.Index != f.Index {
+			continue
+		}
+		whole := call.Function.Arguments == "" || json.Valid([]byte(call.Function.Arguments))
+		if f.Function.Name != "" && call.Function.Name != "" && (f.ID != call.ID || f.ID == "") && whole {
+			break
+		}
+		call.ID, call.Function.Name = cmp.Or(call.ID, f.ID), cmp.Or(call.Function.Name, f.Function.Name)
+		call.Function.Arguments += f.Function.Arguments
+		return
+	}
+	c.calls = append(c.calls, f)
+}
+
+func (c *completion) response() *ai.ModelResponse {
+	var calls []*ai.Part
+	for _, call := range c.calls {
+		part := ai.NewToolRequestPart(&ai.ToolRequest{Ref: cmp.Or(call.ID, newRef()), Name: call.Function.Name, Input: call.Function.Arguments})
+		if call.Extra != nil {
+			part.Metadata = map[string]any{extraContent: call.Extra}
+		}
+		calls = append(calls, part)
+	}
+	message := c.message(calls)
+	message.Metadata = c.metadata
+	return &ai.ModelResponse{Message: message, FinishReason: c.finish, Usage: &c.usage}
+}
