@@ -1,0 +1,91 @@
+// Package strict reads YAML settings so that no mistake passes in silence.
+package strict
+
+import (
+	"fmt"
+	"maps"
+	"reflect"
+	"regexp"
+	"slices"
+	"strconv"
+	"strings"
+
+	"go.yaml.in/yaml/v3"
+
+	"github.com/usher/usher/internal/text"
+)
+
+// Fields maps each allowed key to a pointer to where its value goes.
+type Fields map[string]any
+
+var linePrefix = regexp.MustCompile(`^yaml: (?:line (\d+): )?`)
+
+// Decode reads a mapping, and returns the line of each key that was there. Keys
+// match in any letter case. Errors start with path and a line.
+func Decode(path, source string, into Fields) (lines map[string]int, err error) {
+	var document yaml.Node
+	if err := yaml.Unmarshal([]byte(source), &document); err != nil {
+		line := 1
+		if m := linePrefix.FindStringSubmatch(err.Error()); m != nil && m[1] != "" {
+			line, _ = strconv.Atoi(m[1])
+		}
+		return nil, fmt.Errorf("%s:%d: bad YAML: %s; text that holds a colon or starts with a symbol needs quotes",
+			path, line, linePrefix.ReplaceAllString(err.Error(), ""))
+	}
+	if len(document.Content) == 0 || document.Content[0].Tag == "!!null" {
+		return nil, nil
+	}
+	return decode(path, document.Content[0], into)
+}
+
+func decode(path string, mapping *yaml.Node, into Fields) (map[string]int, error) {
+	if mapping.Kind != yaml.MappingNode {
+		return nil, fmt.Errorf(`%s:%d: want lines of "key: value"`, path, mapping.Line)
+	}
+	known := slices.Sorted(maps.Keys(into))
+	lines := map[string]int{}
+	for pair := range slices.Chunk(mapping.Content, 2) {
+		key, value := pair[0], pair[1]
+		at := slices.IndexFunc(known, func(name string) bool { return strings.EqualFold(name, key.Value) })
+		if at < 0 {
+			return nil, fmt.Errorf("%s:%d: unknown key %q (%s)", path, key.Line, key.Value, text.Hint(key.Value, known))
+		}
+		name := known[at]
+		if first, again := lines[name]; again {
+			return nil, fmt.Errorf("%s:%d: %s is set on line %d already", path, key.Line, name, first)
+		}
+		lines[name] = key.Line
+		target := reflect.ValueOf(into[name]).Elem()
+		if target.Kind() == reflect.Struct && value.Tag != "!!null" {
+			if _, err := decode(path, value, fieldsOf(target)); err != nil {
+				return nil, err
+			}
+		} else if value.Decode(into[name]) != nil {
+			return nil, fmt.Errorf("%s:%d: %s must be %s", path, value.Line, name, describe(target.Type()))
+		}
+	}
+	return lines, nil
+}
+
+func fieldsOf(target reflect.Value) Fields {
+	fields := Fields{}
+	for field, value := range target.Fields() {
+		fields[field.Tag.Get("yaml")] = value.Addr().Interface()
+	}
+	return fields
+}
+
+func describe(t reflect.Type) string {
+	switch t.Kind() {
+	case reflect.Pointer:
+		return describe(t.Elem())
+	case reflect.Slice:
+		return `a list of texts, such as ["one", "two"]`
+	case reflect.Bool:
+		return "true or false"
+	case reflect.String:
+		return "text"
+	default:
+		return "a number"
+	}
+}
