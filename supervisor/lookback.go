@@ -1,0 +1,110 @@
+package supervisor
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+
+	"github.com/usher/usher/agents"
+	"github.com/usher/usher/models"
+	"github.com/usher/usher/supervisor/history"
+	"github.com/usher/usher/supervisor/routing"
+	"github.com/usher/usher/supervisor/turn"
+	"github.com/usher/usher/tools"
+)
+
+func (s *Supervisor) recent(ctx context.Context, session string) (turn.Conversation, error) {
+	return s.transcript.Conversation(ctx, session, s.historyBytes(), s.config.HistoryMode == Summarize)
+}
+
+// lookBack adds to a request what bears on it of the turns that it cannot show in order.
+func (h *handover) lookBack(ctx context.Context, request *history.Request) {
+	r := h.turn
+	view := func() turn.View {
+		_, view, _ := history.Build(*request, h.budget()) // the call will report a message that is too large
+		return view
+	}
+	v := view()
+	if h.agent.History == agents.NoHistory || r.record.Turn == 1 || v.From == 1 || v.Tokens.Total() > h.budget().Room() {
+		return
+	}
+	missing := func() bool { return v.From > v.Summary+1 }
+	if h.agent.Summarizes && !routing.Pasted(r.record.Input) {
+		if missing() && r.transcript != nil && r.config.HistoryMode == Summarize {
+			h.emit(turn.Event{Kind: turn.Progress, Text: "catching up on the conversation"})
+			// Whatever is still missing afterwards is told below.
+			_, _ = r.compactNow(ctx, &r.ledger, h.step, r.record.Session, history.Due)
+			if c, err := r.recent(ctx, r.record.Session); err == nil {
+				request.Conversation = c
+				v = view()
+			}
+		}
+		if missing() {
+			h.emit(turn.Event{Kind: turn.Notice, Text: fmt.Sprintf("turns %d to %d are in no summary, so a recap may leave them out", v.Summary+1, v.From-1)})
+		}
+	}
+	if h.agent.History == 0 { // an agent that asks for little is expected to miss turns
+		h.emit(turn.Event{Kind: turn.Compacted, Step: turn.Step{Kind: turn.ModelStep, View: v}})
+	}
+	if r.transcript == nil {
+		return
+	}
+	r.recalled.Do(func() {
+		var err error
+		if r.quotes, err = history.Recall(ctx, r.transcript, r.record.Session, r.record.Turn-1, r.record.Input, r.caller.Now()); err != nil && ctx.Err() == nil {
+			h.emit(turn.Event{Kind: turn.Notice, Text: "earlier turns could not be searched: " + err.Error()})
+		}
+	})
+	request.Quotes = r.quotes
+}
+
+// mainBudget is the default agent's, by which the conversation is summarized.
+func (s *Supervisor) mainBudget(ctx context.Context) (history.Budget, error) {
+	a := s.crew.Load().fallback()
+	m, err := s.open(ctx, cmp.Or(a.Model, s.config.Model))
+	if err != nil {
+		return history.Budget{}, err
+	}
+	return s.budget(m, max(a.History, 0), a.Settings), nil
+}
+
+// Context returns the default agent's budget, and how it would be spent on the
+// session's next turn, before the message and what is recalled for it.
+func (s *Supervisor) Context(ctx context.Context, session *Session) (history.Budget, turn.View, error) {
+	a := s.crew.Load().fallback()
+	request := history.Request{Instructions: a.Instructions}
+	for _, tool := range a.Tools {
+		request.Tools = append(request.Tools, models.Describe(tool))
+	}
+	b, err := s.mainBudget(ctx)
+	if err == nil {
+		request.Conversation, err = s.Conversation(ctx, session)
+	}
+	if err == nil && s.transcript != nil {
+		request.Facts, err = s.transcript.Facts(ctx, tools.CallerOf(ctx).User)
+	}
+	if err != nil {
+		return b, turn.View{}, err
+	}
+	_, view, err := history.Build(request, b)
+	return b, view, err
+}
+
+// Conversation returns the summary and the latest turns that a session's next turn will start from.
+func (s *Supervisor) Conversation(ctx context.Context, session *Session) (turn.Conversation, error) {
+	state := session.State
+	switch {
+	case s.transcript != nil:
+		return s.recent(ctx, session.ID)
+	case s.config.Store != nil && session.ID != "":
+		snapshot, err := s.config.Store.GetLatestSnapshot(ctx, session.ID)
+		if snapshot == nil || err != nil {
+			return turn.Conversation{}, err
+		}
+		state = snapshot.State
+	}
+	if state == nil {
+		return turn.Conversation{}, nil
+	}
+	return turn.FromMessages(state.Messages), nil
+}

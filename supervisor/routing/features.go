@@ -1,0 +1,153 @@
+package routing
+
+import (
+	"math"
+	"slices"
+	"strings"
+
+	"github.com/usher/usher/internal/words"
+	"github.com/usher/usher/supervisor/turn"
+)
+
+// sample is a message as the local router sees it.
+type sample struct {
+	instruction string
+	pasted      bool
+	// last is the agent that spoke last, and asked whether it ended with a question.
+	last  string
+	asked bool
+}
+
+func sampleOf(message string, c turn.Conversation) sample {
+	s := sample{instruction: Instruction(message), pasted: Pasted(message)}
+	for _, e := range slices.Backward(c.Turns) {
+		if n := len(e.Answers); n > 0 {
+			s.last, s.asked = e.Answers[n-1].Agent, strings.Contains(tailOf(e.Answers[n-1].Text), "?")
+			break
+		}
+	}
+	return s
+}
+
+func tailOf(answer string) string { return answer[max(0, len(answer)-40):] }
+
+// A term is a hash of a word, a pair of words or a run of letters. Its lowest bit says which group it is in.
+type term = uint64
+
+const (
+	ofWords, ofLetters = 0, 1
+	hashStart          = 14695981039346656037
+)
+
+// hash is FNV-1a, written out so that one hash can be continued without allocating.
+func hash(h uint64, s string) uint64 {
+	for i := range len(s) {
+		h = (h ^ uint64(s[i])) * 1099511628211
+	}
+	return h
+}
+
+// termsOf returns the sorted terms of a text, with repeats.
+func termsOf(text string) (terms []term) {
+	previous := hash(hashStart, "^")
+	for _, word := range words.Split(text) {
+		word = strings.Map(func(r rune) rune {
+			if '0' <= r && r <= '9' {
+				return '0' // which number it is seldom matters
+			}
+			return r
+		}, word)
+		stem := words.Stem(word)
+		own := hash(hashStart, stem)
+		terms = append(terms, own<<1|ofWords, hash(hash(previous, " "), stem)<<1|ofWords)
+		previous = own
+		padded := " " + word + " "
+		for n := 3; n <= 5; n++ {
+			for i := 0; i+n <= len(padded); i++ {
+				terms = append(terms, hash(hashStart, padded[i:i+n])<<1|ofLetters)
+			}
+		}
+	}
+	slices.Sort(terms)
+	return terms
+}
+
+type feature struct {
+	index int32
+	value float32
+}
+
+// The first features describe a message's shape and not its words.
+const (
+	biasFeature = iota
+	pastedFeature
+	barePasteFeature
+	askedFeature
+	shortFeature
+	shapeFeatures
+)
+
+// vocabulary gives the terms of the training texts their indexes and TF-IDF weights.
+type vocabulary struct {
+	// Terms are sorted, and IDF is in the same order.
+	Terms []term
+	IDF   []float32
+	// Unseen is the weight of a term that no training text has.
+	Unseen float32
+}
+
+func newVocabulary(texts [][]term) vocabulary {
+	var all []term
+	for _, terms := range texts {
+		all = append(all, slices.Compact(slices.Clone(terms))...)
+	}
+	slices.Sort(all)
+	idf := func(count int) float32 { return float32(1 + math.Log(float64(1+len(texts))/float64(1+count))) }
+	v := vocabulary{Unseen: idf(0)}
+	runs(all, func(t term, count int) { v.Terms, v.IDF = append(v.Terms, t), append(v.IDF, idf(count)) })
+	return v
+}
+
+func runs(sorted []term, each func(t term, count int)) {
+	for start := 0; start < len(sorted); {
+		end := start + 1
+		for end < len(sorted) && sorted[end] == sorted[start] {
+			end++
+		}
+		each(sorted[start], end-start)
+		start = end
+	}
+}
+
+func (v vocabulary) size() int { return shapeFeatures + len(v.Terms) }
+
+// vector returns a sample's features, and the share of its terms' weight that
+// the vocabulary knows. Unknown terms still count towards the vector's length,
+// so a text that is mostly strange gives weak evidence and not confident noise.
+func (v vocabulary) vector(s sample, terms []term) (features []feature, known float64) {
+	var all, seen [2]float64
+	runs(terms, func(t term, count int) {
+		at, found := slices.BinarySearch(v.Terms, t)
+		weight := float32(1+math.Log(float64(count))) * v.Unseen
+		if found {
+			weight *= v.IDF[at] / v.Unseen
+			features = append(features, feature{int32(shapeFeatures + at), weight})
+			seen[t&1] += float64(weight * weight)
+		}
+		all[t&1] += float64(weight * weight)
+	})
+	for i, f := range features {
+		group := v.Terms[f.index-shapeFeatures] & 1
+		features[i].value /= float32(math.Sqrt(seen[group] + all[group])) // both groups together have length 1
+	}
+	const shapeWeight = 0.3
+	for index, present := range [shapeFeatures]bool{
+		biasFeature: true, pastedFeature: s.pasted, barePasteFeature: s.instruction == "",
+		askedFeature: s.asked, shortFeature: len(strings.Fields(s.instruction)) <= 3 && !s.pasted,
+	} {
+		if present {
+			features = append(features, feature{int32(index), shapeWeight})
+		}
+	}
+	return features, seen[ofLetters] / max(all[ofLetters], 1e-9)
+}

@@ -1,0 +1,96 @@
+package routing
+
+import (
+	"regexp"
+	"strings"
+
+	"github.com/usher/usher/internal/text"
+)
+
+const (
+	// A message of typedBytes or less on one line is all instruction.
+	typedBytes = 280
+	// No instruction is looked for further than reach from either end.
+	reach = 400
+)
+
+var (
+	// asks matches how requests usually open.
+	asks = regexp.MustCompile(`(?i)^\W*(?:(?:and|also|then|now|so|ok|okay|but|please|just|hey)\b\W*)*` +
+		`(what|whats|which|who|why|how|when(?:'s| is| was| did| does| do| will| would| should)|where|is|are|does|do|did|can|could|would|will|should|` +
+		`please|tell|give|show|list|name|find|write|draft|make|help|explain|describe|summari[sz]e|sum|recap|tl;?dr|condense|shorten|boil|` +
+		`translate|fix|check|review|proofread|rewrite|convert|extract|suggest|recommend|compare|book|cancel|send|set|add|calculate|i need|i want)\b`)
+	// points matches a reference to the text beside it.
+	points      = regexp.MustCompile(`(?i)\b(this|these|above|below|following|that|it)\b`)
+	sentenceEnd = regexp.MustCompile(`[.?!:]["')]*\s+|[。？！：]|\n+`)
+	clauseBreak = regexp.MustCompile(`(?i)[.?!;]\s+|\n+|,? (?:and|then|also|plus) |, `)
+)
+
+// Pasted reports whether a message brings a text of its own.
+func Pasted(message string) bool {
+	message = strings.TrimSpace(message)
+	return len(message) > typedBytes || len(message) > typedBytes/2 && strings.Contains(message, "\n")
+}
+
+// Instruction returns what the user asks for, without the text that they pasted
+// before or after it, which would mislead a router. It is "" for a bare paste.
+func Instruction(message string) string {
+	if message = strings.TrimSpace(message); !Pasted(message) {
+		return message
+	}
+	head, tail := text.Head(message, reach), text.Tail(message, reach)
+	first, firstAlone := strings.CutSuffix(strings.SplitAfter(head, "\n")[0], "\n")
+	lastAt := strings.LastIndexByte(tail, '\n')
+	last, lastAlone := tail[lastAt+1:], lastAt >= 0
+	// A short line to itself may be an instruction; of a paragraph, only the outer sentence can.
+	if !firstAlone {
+		first = sentences(head)[0]
+	}
+	if all := sentences(tail); !lastAlone || requestLike(all[len(all)-1], false) > requestLike(last, false) {
+		last = all[len(all)-1]
+	}
+	before, after := requestLike(first, firstAlone), requestLike(last, lastAlone)
+	switch {
+	case after > before && after > 1:
+		return last
+	case before > 0:
+		return first
+	}
+	return ""
+}
+
+// requestLike scores how much s reads like something asked of us.
+func requestLike(s string, alone bool) (score int) {
+	s = strings.TrimSpace(s)
+	asking := asks.MatchString(s)
+	for sign, present := range map[int]bool{1: alone, 2: strings.HasSuffix(s, "?") || strings.HasSuffix(s, ":"), 3: asking} {
+		if present {
+			score += sign
+		}
+	}
+	if score > 1 && points.MatchString(s) {
+		score++
+	}
+	return score
+}
+
+func sentences(s string) (all []string) {
+	start := 0
+	for _, end := range sentenceEnd.FindAllStringIndex(s, -1) {
+		all, start = append(all, s[start:end[1]]), end[1]
+	}
+	if start < len(s) || all == nil {
+		all = append(all, s[start:])
+	}
+	return all
+}
+
+// requests returns the clauses of an instruction that each ask for something.
+func requests(instruction string) (found []string) {
+	for _, clause := range clauseBreak.Split(instruction, 8) {
+		if asks.MatchString(clause) && len(strings.Fields(clause)) >= 3 {
+			found = append(found, clause)
+		}
+	}
+	return found
+}
