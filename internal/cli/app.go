@@ -1,0 +1,194 @@
+package cli
+
+import (
+	"cmp"
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"path/filepath"
+	"strings"
+	"testing/fstest"
+
+	"github.com/firebase/genkit/go/genkit"
+
+	"github.com/usher/usher/agents"
+	"github.com/usher/usher/models"
+	"github.com/usher/usher/supervisor"
+	"github.com/usher/usher/supervisor/store"
+	"github.com/usher/usher/tools"
+)
+
+// owner is the user that the command line works as.
+const owner = "local"
+
+// app is what the commands share. The costly parts are opened on first use.
+type app struct {
+	in, out, err *os.File
+	dirs         dirs
+	settings     settings
+	interrupts   interrupts
+	// console is where notes and progress go. A chat in a terminal replaces it.
+	console console
+	// started is set once the command line has been understood.
+	started bool
+
+	genkit  *genkit.Genkit
+	models  *models.Set
+	store   *store.Store
+	closers []func()
+}
+
+func newApp(in, out, err *os.File) *app {
+	return &app{in: in, out: out, err: err, dirs: findDirs(), console: newStreams(out, err)}
+}
+
+func (a *app) close() {
+	for i := len(a.closers) - 1; i >= 0; i-- {
+		a.closers[i]()
+	}
+}
+
+func (a *app) storePath() string {
+	return cmp.Or(a.settings.store, filepath.Join(a.dirs.data, "usher.db"))
+}
+
+// openStore fails for --store none, which only conversations can do with.
+func (a *app) openStore(ctx context.Context) (*store.Store, error) {
+	switch {
+	case a.store != nil:
+		return a.store, nil
+	case a.settings.store == "none":
+		return nil, usagef("nothing is kept with --store none; name a store")
+	case strings.Contains(a.settings.store, "://"):
+		return nil, usagef("--store takes a SQLite path, memory or none, and not an address")
+	}
+	s, err := store.Open(ctx, a.storePath())
+	if err != nil {
+		return nil, err
+	}
+	a.store, a.closers = s, append(a.closers, func() { _ = s.Close() }) // all that it holds is committed
+	return s, nil
+}
+
+func (a *app) openModels(ctx context.Context) *models.Set {
+	if a.models != nil {
+		return a.models
+	}
+	// The empty file system keeps Genkit from loading ./prompts.
+	a.genkit = genkit.Init(ctx, genkit.WithExperimental(), genkit.WithPromptFS(fstest.MapFS{}), genkit.WithPromptDir("."))
+	a.models = models.New(a.genkit, models.Config{
+		// Without a model, the address can only be that of the Ollama in which to look for one.
+		BaseURLs:      map[string]string{cmp.Or(provider(a.settings.model), "ollama"): a.settings.baseURL},
+		ContextTokens: a.settings.contextTokens, Timeout: a.settings.timeout, CacheDir: a.dirs.cache,
+		Progress: func(what string, done, total int64) { a.console.progress(what, done, total) },
+		Notice:   func(s string) { a.console.note(s) },
+	})
+	a.closers = append(a.closers, a.models.Close)
+	return a.models
+}
+
+// loadTeam loads the team in dir, or the built-in one.
+func (a *app) loadTeam(dir string) (*agents.Team, error) {
+	if dir == "" || dir == "builtin" {
+		return agents.Builtin()
+	}
+	team, err := agents.Load(dir, tools.Memory(factKeeper{a})...)
+	return team, usage(err)
+}
+
+// findSession returns the stored session that the settings name, or the zero value.
+func (a *app) findSession(ctx context.Context) (store.Session, error) {
+	if !a.settings.resume && a.settings.session == "" {
+		return store.Session{}, nil
+	}
+	return a.sessionNamed(ctx, a.settings.session)
+}
+
+// sessionNamed finds a session by the start of its ID, or with "" the latest.
+func (a *app) sessionNamed(ctx context.Context, prefix string) (store.Session, error) {
+	s, err := a.openStore(ctx)
+	if err != nil {
+		return store.Session{}, err
+	}
+	if prefix != "" {
+		session, err := s.Find(ctx, owner, prefix)
+		if errors.Is(err, store.ErrNotFound) {
+			err = fmt.Errorf(`%w; "usher sessions list" shows them`, err)
+		}
+		return session, usage(err)
+	}
+	latest, err := s.Sessions(ctx, owner, 1)
+	if err != nil || len(latest) == 0 {
+		return store.Session{}, cmp.Or(err, usagef("there is no session yet; start one without --continue"))
+	}
+	return latest[0], nil
+}
+
+// teamFor loads a session's own team, unless told otherwise.
+func (a *app) teamFor(session store.Session) (*agents.Team, error) {
+	if session.ID == "" || a.settings.teamChosen {
+		return a.loadTeam(a.settings.team)
+	}
+	team, err := a.loadTeam(session.Team)
+	if err != nil {
+		err = fmt.Errorf("the session's team: %w; --team names another, or builtin", err)
+	}
+	return team, err
+}
+
+// openSupervisor returns a supervisor, and the session that the settings name or a new one.
+func (a *app) openSupervisor(ctx context.Context) (*supervisor.Supervisor, *supervisor.Session, error) {
+	stored, err := a.findSession(ctx)
+	if err != nil {
+		return nil, nil, err
+	}
+	team, err := a.teamFor(stored)
+	if err != nil {
+		return nil, nil, err
+	}
+	if _, err := team.Agent(a.settings.agent); a.settings.agent != "" && err != nil {
+		return nil, nil, usage(err)
+	}
+	s, err := a.newSupervisor(ctx, team)
+	return s, &supervisor.Session{ID: stored.ID}, err
+}
+
+func (a *app) newSupervisor(ctx context.Context, team *agents.Team) (*supervisor.Supervisor, error) {
+	set := a.openModels(ctx)
+	if err := a.chooseModel(ctx); err != nil {
+		return nil, err
+	}
+	o := a.settings
+	config := supervisor.Config{
+		Team: team, Model: o.model, Models: set, SummaryModel: o.summaryModel,
+		Router: supervisor.Router(o.router), HistoryMode: supervisor.HistoryMode(o.historyMode),
+		HistoryTokens: o.historyTokens, ContextTokens: o.contextTokens, MaxTurnTokens: o.maxTurnTokens,
+	}
+	if o.store != "none" {
+		var err error
+		if config.Store, err = a.openStore(ctx); err != nil {
+			return nil, err
+		}
+	}
+	s, err := supervisor.New(a.genkit, config)
+	if err != nil {
+		return nil, usage(err)
+	}
+	a.closers = append(a.closers, s.Close)
+	return s, nil
+}
+
+// printJSON prints each value on a line of its own.
+func printJSON[T any](w io.Writer, values ...T) error {
+	encoder := json.NewEncoder(w)
+	encoder.SetEscapeHTML(false)
+	for _, v := range values {
+		if err := encoder.Encode(v); err != nil {
+			return err
+		}
+	}
+	return nil
+}

@@ -1,0 +1,116 @@
+package cli
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"io"
+	"strings"
+
+	"github.com/charmbracelet/x/term"
+	"github.com/spf13/cobra"
+
+	"github.com/usher/usher/internal/text"
+	"github.com/usher/usher/supervisor"
+	"github.com/usher/usher/supervisor/turn"
+)
+
+func (a *app) askCommand() *cobra.Command {
+	cmd := command("ask [TEXT]", "Take one turn; piped input joins TEXT", cobra.ArbitraryArgs, a.ask)
+	cmd.Long = "Take one turn; piped input joins TEXT. The answer goes to stdout, and who answered to stderr."
+	cmd.Example = "  usher ask \"what is 3pm in London in Tokyo?\"\n  usher ask \"summarize this\" < notes.txt\n  usher ask --continue \"and in Paris?\""
+	return cmd
+}
+
+func (a *app) ask(ctx context.Context, args []string) error {
+	piped, err := a.readPiped(ctx)
+	if err != nil {
+		return err
+	}
+	typed := strings.Join(args, " ")
+	if turn.Blank(typed + piped) {
+		return usagef("there is no message; give it as an argument, or pipe it in")
+	}
+	s, session, err := a.openSupervisor(ctx)
+	if err != nil {
+		return err
+	}
+	mentioned, typed := s.Team().Mention(typed)
+	message := supervisor.Message{Text: strings.Trim(typed+"\n\n"+piped, "\n"), Agent: cmp.Or(mentioned, a.settings.agent)}
+	if _, err := a.send(ctx, s, session, message, &renderer{console: a.console}); err != nil {
+		return err
+	}
+	a.finishSummary(ctx, s)
+	return nil
+}
+
+// readPiped returns standard input, unless that is a terminal.
+func (a *app) readPiped(ctx context.Context) (string, error) {
+	if term.IsTerminal(a.in.Fd()) {
+		return "", nil
+	}
+	// Two bytes more than the limit may be a final line end, which is no part of the message.
+	const most = supervisor.MaxMessageBytes + 2
+	return await(ctx, func() (string, error) {
+		data, err := io.ReadAll(io.LimitReader(text.Decode(a.in), most+1))
+		if len(data) > most {
+			return "", supervisor.ErrTooLong
+		}
+		return text.Newlines(string(data)), err
+	})
+}
+
+// await runs a read that cannot be cancelled, and leaves it behind if ctx ends first.
+func await[T any](ctx context.Context, read func() (T, error)) (T, error) {
+	var value T
+	done := make(chan error, 1)
+	go func() {
+		var err error
+		value, err = read()
+		done <- err
+	}()
+	select {
+	case err := <-done:
+		return value, err
+	case <-ctx.Done():
+		return *new(T), ctx.Err()
+	}
+}
+
+// send takes a turn, and shows it as it happens or prints its record.
+func (a *app) send(ctx context.Context, s *supervisor.Supervisor, session *supervisor.Session, m supervisor.Message, r *renderer) (*turn.Record, error) {
+	r.status("routing")
+	defer r.status("")
+	record, err := s.Send(ctx, session, m, func(e turn.Event) {
+		if !a.settings.json || e.Kind == turn.Notice || e.Kind == turn.Progress {
+			r.show(e)
+		}
+	})
+	if !a.settings.json {
+		return record, err
+	}
+	shown := record
+	if shown == nil { // a program that sent a line is waiting for one
+		shown = refusal(session, m, err)
+	}
+	r.status("")
+	return record, cmp.Or(printJSON(a.out, shown), err)
+}
+
+// refusal stands for the record of a turn that never began.
+func refusal(session *supervisor.Session, m supervisor.Message, err error) *turn.Record {
+	r := &turn.Record{Session: session.ID}
+	r.Input, r.Status, r.FinishReason, r.Error = text.Clip(m.Text, 1000), turn.Failed, "failed", err.Error()
+	if errors.Is(err, context.Canceled) {
+		r.Status, r.FinishReason = turn.Cancelled, "aborted"
+	}
+	return r
+}
+
+// finishSummary lets a due summary be stored before the process ends.
+func (a *app) finishSummary(ctx context.Context, s *supervisor.Supervisor) {
+	a.console.status("summarizing earlier turns (Ctrl-C skips it)")
+	if err := s.Wait(ctx); err != nil && ctx.Err() == nil {
+		a.console.note(oneLine(err))
+	}
+}

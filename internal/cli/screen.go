@@ -1,0 +1,211 @@
+package cli
+
+import (
+	"context"
+	"io"
+	"os"
+	"strings"
+	"sync"
+	"time"
+
+	tea "charm.land/bubbletea/v2"
+	"github.com/charmbracelet/x/ansi"
+
+	"github.com/usher/usher/internal/text"
+)
+
+// screen is the console of a chat in a terminal. Finished lines go to the
+// scrollback; only the line being written, the status and the editor are redrawn.
+type screen struct {
+	program *tea.Program
+	colours style
+	entries chan entry
+	ended   chan struct{}
+	err     error
+
+	mu sync.Mutex
+	// partial is the answer's unfinished line.
+	partial string
+	// drawn is when a progress bar was last sent.
+	drawn time.Time
+}
+
+// openScreen takes over the terminal. Earlier messages can be recalled, and Ctrl-C calls interrupt.
+func openScreen(in, out *os.File, earlier []string, interrupt func() bool) *screen {
+	s := &screen{colours: styleFor(out), entries: make(chan entry, 64), ended: make(chan struct{})}
+	f := &frame{editor: newEditor(earlier), colours: s.colours, entries: s.entries, interrupt: interrupt}
+	s.program = tea.NewProgram(f, tea.WithInput(in), tea.WithOutput(out), tea.WithoutSignalHandler())
+	go func() {
+		_, s.err = s.program.Run()
+		close(s.ended)
+	}()
+	return s
+}
+
+func (s *screen) close() error {
+	s.program.Send(closingMsg{})
+	<-s.ended
+	return s.err
+}
+
+// read waits for the next entry, which may have been typed during the last turn, and shows it.
+func (s *screen) read(ctx context.Context) (entry, error) {
+	s.program.Send(busyMsg(false))
+	select {
+	case e, ok := <-s.entries:
+		if !ok {
+			return e, io.EOF
+		}
+		s.program.Send(busyMsg(true))
+		s.line(s.colours.bold(promptMark + text.Plain(text.Clip(e.text, 600))))
+		return e, nil
+	case <-s.ended:
+		return entry{}, io.EOF
+	case <-ctx.Done():
+		return entry{}, ctx.Err()
+	}
+}
+
+func (s *screen) answer(piece string) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	all := s.partial + piece
+	end := strings.LastIndexByte(all, '\n')
+	s.partial = all[end+1:]
+	s.program.Send(liveMsg{partial: s.partial})
+	if end >= 0 {
+		s.print(all[:end])
+	}
+}
+
+func (s *screen) line(line string) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.program.Send(liveMsg{partial: s.partial})
+	s.print(line)
+}
+
+func (s *screen) print(lines string) {
+	if lines == "" {
+		lines = " " // the program skips an empty one
+	}
+	s.program.Println(expandTabs(lines))
+}
+
+// expandTabs is needed because the program takes a tab to have no width.
+func expandTabs(s string) string { return strings.ReplaceAll(s, "\t", "    ") }
+
+func (s *screen) note(remark string) { s.line(s.colours.faint("usher: " + text.Plain(remark))) }
+func (s *screen) style() style       { return s.colours }
+
+func (s *screen) status(what string) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.program.Send(liveMsg{s.partial, what})
+}
+
+func (s *screen) progress(what string, done, total int64) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if total == 0 || time.Since(s.drawn) > spinEvery {
+		s.drawn = time.Now()
+		s.program.Send(liveMsg{s.partial, progressBar(what, done, total)})
+	}
+}
+
+type (
+	liveMsg    struct{ partial, status string }
+	busyMsg    bool
+	spinMsg    struct{}
+	closingMsg struct{}
+)
+
+// frame is the part of the screen that is redrawn.
+type frame struct {
+	editor    editor
+	colours   style
+	entries   chan<- entry
+	interrupt func() bool
+
+	live          liveMsg
+	width, height int
+	busy          bool
+	spinning      bool
+	closing       bool
+}
+
+func (*frame) Init() tea.Cmd { return nil }
+
+func (f *frame) Update(msg tea.Msg) (tea.Model, tea.Cmd) {
+	switch msg := msg.(type) {
+	case tea.WindowSizeMsg:
+		f.width, f.height = msg.Width, msg.Height
+		f.editor.resize(msg.Width)
+	case liveMsg:
+		f.live = msg
+	case busyMsg:
+		f.busy = bool(msg)
+	case spinMsg:
+		f.spinning = false
+	case closingMsg:
+		f.closing = true
+		return f, tea.Quit
+	default:
+		return f, f.input(msg)
+	}
+	if f.live.status == "" || f.spinning {
+		return f, nil
+	}
+	f.spinning = true
+	return f, tea.Tick(spinEvery, func(time.Time) tea.Msg { return spinMsg{} })
+}
+
+func (f *frame) input(msg tea.Msg) tea.Cmd {
+	if f.entries == nil { // the user has left, and the last turn is ending
+		if key, ok := msg.(tea.KeyPressMsg); ok && key.String() == "ctrl+c" {
+			f.interrupt()
+		}
+		return nil
+	}
+	if key, ok := msg.(tea.KeyPressMsg); ok {
+		switch {
+		case key.String() == "ctrl+c":
+			if !f.interrupt() {
+				f.editor.discard()
+			}
+			return nil
+		case key.String() == "ctrl+d" && (f.editor.empty() || f.editor.entering):
+			if !f.editor.empty() && len(f.entries) < cap(f.entries) {
+				f.entries <- f.editor.take()
+			}
+			close(f.entries)
+			f.entries = nil
+			return nil
+		}
+	}
+	entered, cmd := f.editor.update(msg)
+	if entered && len(f.entries) < cap(f.entries) {
+		f.entries <- f.editor.take()
+	}
+	return cmd
+}
+
+func (f *frame) View() tea.View {
+	var rows []string
+	if f.live.partial != "" {
+		rows = strings.Split(ansi.Hardwrap(expandTabs(f.live.partial), f.width, true), "\n")
+		rows = rows[max(0, len(rows)-max(1, f.height-editorRows-2)):] // the whole line is printed when it ends
+	}
+	if f.live.status != "" {
+		rows = append(rows, f.colours.faint(statusLine(f.live.status, f.width)))
+	}
+	var cursor *tea.Cursor
+	if !f.closing && (!f.busy || !f.editor.empty()) {
+		cursor = f.editor.area.Cursor()
+		cursor.Y += len(rows)
+		rows = append(rows, f.editor.area.View())
+	}
+	view := tea.NewView(strings.Join(rows, "\n") + " ")
+	view.Cursor = cursor
+	return view
+}

@@ -1,0 +1,187 @@
+package cli
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"os/user"
+	"path/filepath"
+	"runtime"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/spf13/pflag"
+
+	"github.com/usher/usher/internal/strict"
+	"github.com/usher/usher/internal/text"
+	"github.com/usher/usher/supervisor"
+)
+
+// settings come from flags, else the environment, else the config file.
+type settings struct {
+	model, baseURL, summaryModel string
+	team, store                  string
+	router, historyMode          string
+	contextTokens, historyTokens int
+	maxTurnTokens                int
+	timeout                      time.Duration
+
+	session string
+	resume  bool
+	agent   string
+	json    bool
+
+	// teamChosen is set if the team was named for this run, and not merely in the config file.
+	teamChosen bool
+	// fault is what was wrong with them, for doctor, which goes on regardless.
+	fault error
+}
+
+func (s *settings) register(f *pflag.FlagSet) {
+	f.SortFlags = false
+	f.StringVarP(&s.model, "model", "m", "", "the model: local/…, ollama/…, openai/…, anthropic/… or googleai/…")
+	f.StringVar(&s.baseURL, "base-url", "", "the model's server; with openai/…, any compatible one")
+	f.StringVar(&s.team, "team", "", "the team's `folder`, or builtin")
+	f.StringVar(&s.store, "store", "", "a SQLite `path`, memory or none (default usher.db in the data folder)")
+	f.StringVarP(&s.session, "session", "s", "", "resume the session whose `ID` starts so")
+	f.BoolVarP(&s.resume, "continue", "c", false, "resume the latest session")
+	f.StringVarP(&s.agent, "agent", "a", "", "send every message to this agent, without routing")
+	f.BoolVar(&s.json, "json", false, "print JSON")
+	f.StringVar(&s.router, "router", "auto", "who chooses the agent: auto, model or local")
+	f.StringVar(&s.historyMode, "history-mode", "summarize", "what becomes of old turns: summarize or trim")
+	f.IntVar(&s.historyTokens, "history-tokens", 0, "the most history a call gets (default 8000, or less on a slow model)")
+	f.IntVar(&s.contextTokens, "context-tokens", 0, "the model's window, where it cannot be learned")
+	f.StringVar(&s.summaryModel, "summary-model", "", "the model that summarizes old turns (default --model)")
+	f.IntVar(&s.maxTurnTokens, "max-turn-tokens", supervisor.DefaultMaxTurnTokens, "the most that one turn may spend")
+	f.DurationVar(&s.timeout, "timeout", 5*time.Minute, "how long a model's server may stay silent")
+}
+
+// names lists the settings that the environment and the config file may hold.
+func (s *settings) names() (names []string) {
+	own := pflag.NewFlagSet("", pflag.ContinueOnError)
+	new(settings).register(own)
+	own.VisitAll(func(f *pflag.Flag) { names = append(names, f.Name) })
+	return names
+}
+
+// resolve fills in what the flags left unset.
+func (s *settings) resolve(flags *pflag.FlagSet, configFile string) error {
+	saved := map[string]*string{}
+	fields := strict.Fields{}
+	for _, name := range s.names() {
+		saved[name] = new(string)
+		fields[name] = saved[name]
+	}
+	lines, err := readConfig(configFile, fields)
+	if err != nil {
+		return err
+	}
+	for _, name := range s.names() {
+		source := "USHER_" + strings.ToUpper(strings.ReplaceAll(name, "-", "_"))
+		value := os.Getenv(source)
+		if name == "team" {
+			s.teamChosen = flags.Changed(name) || value != ""
+		}
+		if value == "" {
+			value, source = savedValue(name, *saved[name], configFile), fmt.Sprintf("%s:%d", configFile, lines[name])
+		}
+		if f := flags.Lookup(name); value != "" && !f.Changed && f.Value.Set(value) != nil {
+			return fmt.Errorf("%s: %q is no value for %s (%s)", source, value, name, f.Usage)
+		}
+	}
+	// A saved address belongs to the saved model, and another provider's key must not go there.
+	if provider(s.model) != provider(cmp.Or(*saved["model"], s.model)) && !flags.Changed("base-url") && os.Getenv("USHER_BASE_URL") == "" {
+		s.baseURL = ""
+	}
+	s.router, s.historyMode = strings.ToLower(s.router), strings.ToLower(s.historyMode)
+	switch {
+	case s.resume && s.session != "":
+		return errors.New("--continue and --session each name a session; give one")
+	case s.timeout <= 0:
+		return errors.New("--timeout must be more than 0")
+	}
+	return nil
+}
+
+func provider(model string) string {
+	name, _, _ := strings.Cut(model, "/")
+	return name
+}
+
+// savedValue makes a path in the config file mean the same from any working directory.
+func savedValue(name, value, configFile string) string {
+	isPath := slices.Contains([]string{"team", "store"}, name) && !slices.Contains([]string{"", "builtin", "memory", "none"}, value)
+	if !isPath || filepath.IsAbs(value) || strings.Contains(value, "://") {
+		return value
+	}
+	if rest, ok := strings.CutPrefix(value, "~/"); ok {
+		return filepath.Join(home(), rest)
+	}
+	return filepath.Join(filepath.Dir(configFile), value)
+}
+
+func readConfig(path string, into strict.Fields) (lines map[string]int, err error) {
+	content, err := readText(path)
+	if errors.Is(err, fs.ErrNotExist) {
+		return nil, nil
+	} else if err != nil {
+		return nil, err
+	}
+	return strict.Decode(path, content, into)
+}
+
+func readText(path string) (string, error) {
+	f, err := os.Open(path)
+	if err != nil {
+		return "", err
+	}
+	defer f.Close()
+	return text.Read(f)
+}
+
+// saveModel puts the model in the config file, and keeps the rest.
+func saveModel(path, model string) error {
+	content, err := readText(path)
+	if err != nil && !errors.Is(err, fs.ErrNotExist) {
+		return err
+	}
+	lines := slices.DeleteFunc(slices.Collect(strings.Lines(content)), func(line string) bool {
+		return strings.HasPrefix(strings.ToLower(line), "model:")
+	})
+	content = strings.TrimLeft(strings.TrimRight(strings.Join(lines, ""), "\n")+"\nmodel: "+model+"\n", "\n")
+	return errors.Join(os.MkdirAll(filepath.Dir(path), 0o700), os.WriteFile(path, []byte(content), 0o600))
+}
+
+// dirs are usher's folders.
+type dirs struct{ config, data, cache string }
+
+func findDirs() dirs {
+	xdg := func(variable, unix, windows string) string {
+		base := filepath.Join(home(), unix)
+		if runtime.GOOS == "windows" {
+			base = os.Getenv(windows)
+		}
+		return filepath.Join(cmp.Or(os.Getenv(variable), base), "usher")
+	}
+	own := os.Getenv("USHER_HOME")
+	return dirs{
+		config: cmp.Or(own, xdg("XDG_CONFIG_HOME", ".config", "AppData")),
+		data:   cmp.Or(own, xdg("XDG_DATA_HOME", ".local/share", "AppData")),
+		cache:  xdg("XDG_CACHE_HOME", ".cache", "LocalAppData"),
+	}
+}
+
+func home() string {
+	if dir, err := os.UserHomeDir(); err == nil {
+		return dir
+	}
+	if account, err := user.Current(); err == nil { // services often run without HOME
+		return account.HomeDir
+	}
+	return os.TempDir()
+}
+
+func (d dirs) configFile() string { return filepath.Join(d.config, "config.yaml") }

@@ -1,0 +1,217 @@
+package cli
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"regexp"
+	"slices"
+	"strings"
+	"text/tabwriter"
+
+	"github.com/usher/usher/internal/text"
+	"github.com/usher/usher/supervisor"
+	"github.com/usher/usher/supervisor/turn"
+)
+
+// slash is a command in a chat.
+type slash struct {
+	name, argument, help string
+	run                  func(ctx context.Context, w io.Writer, argument string) error
+}
+
+func (c *chat) slashes() []slash {
+	return []slash{
+		{"help", "", "show this", c.help},
+		{"agents", "", "list the team", c.agents},
+		{"history", "", "show this session, with tool calls and results", c.history},
+		{"clear", "", "start a new session; the old one stays", c.clear},
+		{"undo", "", "take back the last turn", c.undo},
+		{"retry", "", "answer the last message again", c.retry},
+		{"context", "", "show how the history budget is spent", c.context},
+		{"compact", "", "summarize all but the last turns now", c.compact},
+		{"remember", "[FACT]", "keep a fact for all sessions, or list them", c.remember},
+		{"forget", "FACT", "drop a fact, by its number or some of its words", c.forget},
+		{"exit", "", "leave", func(context.Context, io.Writer, string) error { return errLeave }},
+	}
+}
+
+// slashWord leaves out paths such as /etc/hosts, which a message may start with.
+var slashWord = regexp.MustCompile(`(?s)^/([A-Za-z]+)(?:\s+(.*))?$`)
+
+// commandIn returns the command that was typed, if one was.
+func (c *chat) commandIn(e entry) (run func(context.Context) error, ok bool) {
+	typed := strings.TrimSpace(e.text)
+	if slices.Contains([]string{"quit", "exit", "bye", "clear", "history"}, strings.ToLower(text.Head(typed, 8))) {
+		typed = "/" + typed
+	}
+	if e.pasted || !strings.HasPrefix(typed, "/") || !slashWord.MatchString(typed) {
+		return nil, false
+	}
+	m := slashWord.FindStringSubmatch(typed)
+	name, argument := strings.ToLower(m[1]), m[2]
+	if name == "quit" || name == "bye" {
+		name = "exit"
+	}
+	var names []string
+	for _, s := range c.slashes() {
+		names = append(names, "/"+s.name)
+		if s.name == name {
+			return func(ctx context.Context) error { return c.runSlash(ctx, s, argument) }, true
+		}
+	}
+	// With more words after it, it may as well be a message about a folder.
+	return func(context.Context) error {
+		return fmt.Errorf("unknown command /%s (%s)", name, text.Hint("/"+name, names))
+	}, argument == "" || strings.HasPrefix(text.Hint("/"+name, names), "did you")
+}
+
+func (c *chat) runSlash(ctx context.Context, s slash, argument string) error {
+	if s.argument == "" && argument != "" {
+		return fmt.Errorf("/%s takes nothing after it", s.name)
+	}
+	var output strings.Builder
+	err := s.run(ctx, &output, argument)
+	if output.Len() > 0 {
+		c.console.line(strings.TrimRight(output.String(), "\n"))
+	}
+	return err
+}
+
+// table writes rows of tab-separated cells in columns.
+func table(w io.Writer, write func(w io.Writer)) error {
+	columns := tabwriter.NewWriter(w, 0, 0, 2, ' ', 0)
+	write(columns)
+	return columns.Flush()
+}
+
+func (c *chat) help(_ context.Context, w io.Writer, _ string) error {
+	return table(w, func(w io.Writer) {
+		for _, s := range c.slashes() {
+			fmt.Fprintf(w, "/%s %s\t%s\n", s.name, s.argument, s.help)
+		}
+		fmt.Fprintln(w, "@AGENT TEXT\tsend a message straight to one agent")
+		fmt.Fprintln(w, "Alt-Enter\tstart a new line; Up and Down recall messages")
+	})
+}
+
+func (c *chat) agents(_ context.Context, w io.Writer, _ string) error {
+	return table(w, func(w io.Writer) {
+		for _, a := range c.supervisor.Team().Agents {
+			fmt.Fprintf(w, "%s\t%s\n", a.Name, text.Line(a.Description, 300))
+		}
+	})
+}
+
+func (c *chat) history(ctx context.Context, w io.Writer, _ string) (err error) {
+	records := c.unstored
+	if c.store != nil {
+		if records, err = c.store.Records(ctx, c.session.ID, 0); err != nil {
+			return err
+		}
+	}
+	if len(records) == 0 {
+		fmt.Fprintln(w, "Nothing has been said yet.")
+	}
+	printTurns(w, c.console.style(), records)
+	return nil
+}
+
+func (c *chat) clear(_ context.Context, w io.Writer, _ string) error {
+	fmt.Fprint(w, "New session.")
+	if c.session.ID != "" && c.store != nil {
+		fmt.Fprintf(w, " The old one stays as %s.", shortID(c.session.ID))
+	}
+	c.session, c.unstored, c.renderer.compacted = new(supervisor.Session), nil, false
+	return nil
+}
+
+func (c *chat) takeBack(ctx context.Context) (turn.Exchange, error) {
+	s, err := c.openStore(ctx)
+	if err != nil {
+		return turn.Exchange{}, err
+	}
+	if c.session.ID == "" {
+		return turn.Exchange{}, errors.New("nothing has been said yet")
+	}
+	return s.Undo(ctx, c.session.ID)
+}
+
+func (c *chat) undo(ctx context.Context, w io.Writer, _ string) error {
+	undone, err := c.takeBack(ctx)
+	if err == nil {
+		fmt.Fprintf(w, "Took back turn %d: %s", undone.Turn, text.Line(undone.Input, 60))
+	}
+	return err
+}
+
+// lastTurn returns the record of the latest turn, if that has a message to answer again.
+func (c *chat) lastTurn(ctx context.Context) (turn.Record, error) {
+	s, err := c.openStore(ctx)
+	if err != nil {
+		return turn.Record{}, err
+	}
+	conversation, err := s.Conversation(ctx, c.session.ID, 0, false)
+	if err != nil {
+		return turn.Record{}, err
+	}
+	records, err := s.Records(ctx, c.session.ID, conversation.Last().Turn-1)
+	if err != nil || len(records) == 0 || records[0].Input == "" {
+		return turn.Record{}, errors.Join(err, errors.New("there is no message to answer again"))
+	}
+	return records[0], nil
+}
+
+func (c *chat) retry(ctx context.Context, _ io.Writer, _ string) error {
+	last, err := c.lastTurn(ctx)
+	if err != nil {
+		return err
+	}
+	m := supervisor.Message{Text: last.Input, Agent: c.settings.agent}
+	if _, err := c.supervisor.Team().Agent(last.Agent()); err == nil && last.Route.By == turn.ByUser {
+		m.Agent = last.Agent()
+	}
+	if _, err := c.takeBack(ctx); err != nil {
+		return err
+	}
+	return c.say(ctx, m)
+}
+
+func (c *chat) compact(ctx context.Context, w io.Writer, _ string) error {
+	c.console.status("summarizing")
+	defer c.console.status("")
+	summary, err := c.supervisor.Compact(ctx, c.session)
+	if err == nil && summary.Text == "" {
+		fmt.Fprintln(w, "There is nothing to summarize yet: the last two turns always stay whole.")
+	} else if err == nil {
+		fmt.Fprintf(w, "Summary through turn %d:\n%s", summary.Through, text.Plain(summary.Text))
+	}
+	return err
+}
+
+func (c *chat) context(ctx context.Context, w io.Writer, _ string) error {
+	budget, view, err := c.supervisor.Context(ctx, c.session)
+	if err != nil {
+		return err
+	}
+	window := "not known; taken to be large enough"
+	if budget.Window > 0 {
+		window = fmt.Sprintf("%d tokens, %d of them kept for the reply", budget.Window, budget.Window-budget.Room())
+	}
+	span := func(from, to int) string {
+		if to == 0 {
+			return "none"
+		}
+		return fmt.Sprintf("turns %d to %d", from, to)
+	}
+	spent := view.Tokens
+	history := min(budget.History, budget.Room()-spent.Instructions-spent.Tools)
+	fmt.Fprintf(w, "Window: %s.\nThe next call to %s, in estimated tokens:\n", window, c.supervisor.Team().DefaultName())
+	return table(w, func(w io.Writer) {
+		fmt.Fprintf(w, "  instructions\t%d\twith lasting facts\n  tools\t%d\t\n", spent.Instructions, spent.Tools)
+		fmt.Fprintf(w, "  summary\t%d\t%s\n", spent.Summary, span(1, view.Summary))
+		fmt.Fprintf(w, "  latest turns\t%d\t%s\n", spent.Turns, span(view.From, view.To))
+		fmt.Fprintf(w, "  free for recall\t%d\tof a history budget of %d\n", history-spent.Summary-spent.Turns, history)
+	})
+}
