@@ -21,8 +21,9 @@ type Settings struct {
 	TopK            int      `json:"topK,omitempty" yaml:"topK"`
 	MaxOutputTokens int      `json:"maxOutputTokens,omitempty" yaml:"maxOutputTokens"`
 	StopSequences   []string `json:"stopSequences,omitempty" yaml:"stopSequences"`
-	// Think switches the reasoning of an Ollama model on or off.
-	Think *bool `json:"think,omitempty" yaml:"think"`
+	// Think switches reasoning on or off. It and RepeatPenalty are Ollama's alone.
+	Think         *bool   `json:"think,omitempty" yaml:"think"`
+	RepeatPenalty float64 `json:"repeatPenalty,omitempty" yaml:"repeatPenalty"`
 }
 
 // Model is a Genkit model and what usher needs to know to use it well.
@@ -41,7 +42,7 @@ type Model struct {
 	Window int
 
 	g        *genkit.Genkit
-	thinks   bool
+	onOllama bool
 	prompted atomic.Bool
 	// check asks the server whether it has the model, and for its window if it tells.
 	check func(context.Context) (int, error)
@@ -123,8 +124,8 @@ func (m *Model) generate(ctx context.Context, req Request, prompted bool) (*Repl
 			return nil
 		}),
 	}
-	if !m.thinks {
-		req.Settings.Think = nil
+	if !m.onOllama { // Genkit's plugins refuse settings that they do not know
+		req.Settings.Think, req.Settings.RepeatPenalty = nil, 0
 	}
 	if !reflect.ValueOf(req.Settings).IsZero() {
 		// Each plugin has a config type of its own, and a map is what they all take.

@@ -24,10 +24,10 @@ const (
 
 // ollama is on Ollama's own client, since Genkit's plugin loses errors and token counts.
 type ollama struct {
-	client *api.Client
-	model  string
-	window int
-	small  bool
+	client        *api.Client
+	model         string
+	window        int
+	small, thinks bool
 
 	mu sync.Mutex
 	// cached is the last prompt, which is the one that the server has in its cache.
@@ -57,7 +57,7 @@ func openOllama(ctx context.Context, m *Model, e endpoint) error {
 		p.window = min(p.window, int(most))
 	}
 	m.Window, m.Small, m.Serial = p.window, p.small, shown.RemoteHost == ""
-	m.thinks = slices.Contains(shown.Capabilities, model.CapabilityThinking)
+	m.onOllama, p.thinks = true, slices.Contains(shown.Capabilities, model.CapabilityThinking)
 	m.prompted.Store(!slices.Contains(shown.Capabilities, model.CapabilityTools))
 	m.define(p.generate)
 	return nil
@@ -127,7 +127,7 @@ func (p *ollama) freshShare(chat *api.ChatRequest) float64 {
 func (p *ollama) request(req *ai.ModelRequest, s Settings) (*api.ChatRequest, error) {
 	// Left to itself, the server silently drops what does not fit.
 	chat := &api.ChatRequest{Model: p.model, Truncate: new(false), Shift: new(false), Options: p.options(s)}
-	if s.Think != nil {
+	if s.Think != nil && p.thinks {
 		chat.Think = &api.ThinkValue{Value: *s.Think}
 	}
 	for _, t := range req.Tools {
@@ -163,8 +163,8 @@ func (p *ollama) request(req *ai.ModelRequest, s Settings) (*api.ChatRequest, er
 func (p *ollama) options(s Settings) map[string]any {
 	options := map[string]any{"num_ctx": p.window}
 	if p.small {
-		// The usual penalty on repetition makes a small model change the digits that it should copy.
-		options["repeat_penalty"], options["temperature"], options["num_predict"] = 1, 0.1, 600
+		// It wanders at the usual temperature, and may never stop.
+		options["temperature"], options["num_predict"] = 0.1, 600
 	}
 	set := func(name string, value any, given bool) {
 		if given {
@@ -175,6 +175,7 @@ func (p *ollama) options(s Settings) map[string]any {
 	set("top_p", s.TopP, s.TopP != nil)
 	set("top_k", s.TopK, s.TopK > 0)
 	set("num_predict", s.MaxOutputTokens, s.MaxOutputTokens > 0)
+	set("repeat_penalty", s.RepeatPenalty, s.RepeatPenalty > 0)
 	set("stop", s.StopSequences, s.StopSequences != nil)
 	return options
 }

@@ -20,33 +20,21 @@ func (s *Supervisor) recent(ctx context.Context, session string) (turn.Conversat
 // lookBack adds to a request what bears on it of the turns that it cannot show in order.
 func (h *handover) lookBack(ctx context.Context, request *history.Request) {
 	r := h.turn
-	view := func() turn.View {
-		_, view, _ := history.Build(*request, h.budget()) // the call will report a message that is too large
-		return view
-	}
-	v := view()
-	if h.agent.History == agents.NoHistory || r.record.Turn == 1 || v.From == 1 || v.Tokens.Total() > h.budget().Room() {
+	if len(request.Conversation.Turns) == 0 || h.agent.History == agents.NoHistory {
 		return
 	}
-	missing := func() bool { return v.From > v.Summary+1 }
-	if h.agent.Summarizes && !routing.Pasted(r.record.Input) {
-		if missing() && r.transcript != nil && r.config.HistoryMode == Summarize {
-			h.emit(turn.Event{Kind: turn.Progress, Text: "catching up on the conversation"})
-			// Whatever is still missing afterwards is told below.
-			_, _ = r.compactNow(ctx, &r.ledger, h.step, r.record.Session, history.Due)
-			if c, err := r.recent(ctx, r.record.Session); err == nil {
-				request.Conversation = c
-				v = view()
-			}
-		}
-		if missing() {
-			h.emit(turn.Event{Kind: turn.Notice, Text: fmt.Sprintf("turns %d to %d are in no summary, so a recap may leave them out", v.Summary+1, v.From-1)})
-		}
+	v := h.view(*request)
+	if v.Tokens.Total() > h.budget().Room() { // the message itself does not fit
+		return
 	}
-	if h.agent.History == 0 { // an agent that asks for little is expected to miss turns
+	outgrown, echo := v.From != 1, h.model.Small && !h.agent.Summarizes
+	if outgrown && h.agent.Summarizes && !routing.Pasted(r.record.Input) {
+		v = h.catchUp(ctx, request, v)
+	}
+	if outgrown && h.agent.History == 0 { // an agent that asks for little is expected to miss turns
 		h.emit(turn.Event{Kind: turn.Compacted, Step: turn.Step{Kind: turn.ModelStep, View: v}})
 	}
-	if r.transcript == nil {
+	if r.transcript == nil || !outgrown && !echo {
 		return
 	}
 	r.recalled.Do(func() {
@@ -55,7 +43,33 @@ func (h *handover) lookBack(ctx context.Context, request *history.Request) {
 			h.emit(turn.Event{Kind: turn.Notice, Text: "earlier turns could not be searched: " + err.Error()})
 		}
 	})
-	request.Quotes = r.quotes
+	if request.Quotes = r.quotes; echo {
+		request.Quotes = history.Echoes(r.quotes)
+	}
+}
+
+func (h *handover) view(request history.Request) turn.View {
+	_, view, _ := history.Build(request, h.budget()) // the call will report a message that is too large
+	return view
+}
+
+// catchUp closes the gap between the summary and the turns in view, so that a
+// recap covers the whole conversation, or says what it leaves out.
+func (h *handover) catchUp(ctx context.Context, request *history.Request, v turn.View) turn.View {
+	r := h.turn
+	if v.From > v.Summary+1 && r.transcript != nil && r.config.HistoryMode == Summarize {
+		h.emit(turn.Event{Kind: turn.Progress, Text: "catching up on the conversation"})
+		until := func(c turn.Conversation, b history.Budget) int { return max(history.Due(c, b), v.From-1) }
+		_, _ = r.compactNow(ctx, &r.ledger, h.step, r.record.Session, until) // what is still missing is told below
+		if c, err := r.recent(ctx, r.record.Session); err == nil {
+			request.Conversation = c
+			v = h.view(*request)
+		}
+	}
+	if v.From > v.Summary+1 {
+		h.emit(turn.Event{Kind: turn.Notice, Text: fmt.Sprintf("turns %d to %d are in no summary, so a recap may leave them out", v.Summary+1, v.From-1)})
+	}
+	return v
 }
 
 // mainBudget is the default agent's, by which the conversation is summarized.

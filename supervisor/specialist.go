@@ -38,12 +38,22 @@ func (h *handover) emit(e turn.Event) {
 	h.lane.send(e)
 }
 
+func (h *handover) say(text string) {
+	h.text.WriteString(text)
+	h.emit(turn.Event{Kind: turn.Text, Text: text})
+}
+
 // answer calls the agent's model, and its tools, until it has answered.
 func (h *handover) answer(ctx context.Context) (err error) {
 	if h.model, err = h.turn.open(ctx, cmp.Or(h.agent.Model, h.turn.config.Model)); err != nil {
 		return err
 	}
-	c := h.prepare(ctx)
+	ahead := h.runAhead(ctx)
+	if ahead.answer != "" {
+		h.say(ahead.answer)
+		return nil
+	}
+	c := h.prepare(ctx, ahead)
 	for {
 		if err := h.turn.step(); err != nil {
 			return err
@@ -65,7 +75,7 @@ func (h *handover) answer(ctx context.Context) (err error) {
 }
 
 // prepare gathers what the agent may be shown: the user's own words, the history and the clock.
-func (h *handover) prepare(ctx context.Context) call {
+func (h *handover) prepare(ctx context.Context, ahead foresight) call {
 	r := h.turn
 	c := call{model: h.model.Name, settings: h.agent.Settings, history: h.agent.History, emit: h.emit}
 	c.request = history.Request{Instructions: h.agent.Instructions, Facts: r.facts, Conversation: r.conversation, Message: r.record.Input}
@@ -78,14 +88,21 @@ func (h *handover) prepare(ctx context.Context) call {
 	if h.choice.Task != "" {
 		after = append(after, "[Your part of the message above: "+h.choice.Task+"]")
 	}
-	readings, offered := h.runAhead(ctx)
-	for _, tool := range offered {
+	for _, tool := range ahead.offered {
 		c.request.Tools = append(c.request.Tools, models.Describe(tool))
 	}
-	c.request.After = strings.Join(append(after, readings...), "\n")
-	// A summarizer would work the date into its summary, and a reading holds it already.
-	if readings == nil && !h.agent.Summarizes {
-		c.request.Before = r.caller.Now().Format("[Today is Monday 2 January 2006.]")
+	c.request.After = strings.Join(append(after, ahead.notes...), "\n")
+	today := r.caller.Now().Format("Today is Monday 2 January 2006.")
+	switch {
+	case ahead.notes != nil && h.model.Small && ahead.offered == nil:
+		// All that is left to do is to repeat the results, and it would repeat earlier answers instead.
+		// The usual penalty on repetition would change the digits.
+		c.request.Conversation, c.settings.RepeatPenalty = turn.Conversation{}, cmp.Or(c.settings.RepeatPenalty, 1)
+	case ahead.notes != nil || h.agent.Summarizes: // a reading holds the date, and a summary would take it in
+	case h.model.Small: // it takes a note beside the message for the subject
+		c.request.Instructions = today + " " + c.request.Instructions
+	default:
+		c.request.Before = "[" + today + "]"
 	}
 	h.lookBack(ctx, &c.request)
 	return c
@@ -107,8 +124,7 @@ func (h *handover) ask(ctx context.Context, c *call) (*models.Reply, error) {
 			text = "\n\n" + text // after what it said before its tool calls
 		}
 		fresh = false
-		h.text.WriteString(text)
-		h.emit(turn.Event{Kind: turn.Text, Text: text})
+		h.say(text)
 	}
 	reply, err := h.turn.call(ctx, &h.turn.ledger, h.step, *c)
 	// The window may turn out smaller still while the pieces are being read.

@@ -5,6 +5,7 @@ import (
 	"encoding/json"
 	"fmt"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/firebase/genkit/go/ai"
@@ -21,26 +22,51 @@ const (
 	mostKept = 256 << 10
 )
 
-// runAhead makes the calls that the agent's tools can foresee. It returns their
-// results as notes, and the tools that are still to be offered.
-func (h *handover) runAhead(ctx context.Context) (notes []string, offered []ai.Tool) {
+// foresight is what came of the calls that an agent's tools could foresee.
+type foresight struct {
+	// notes give the results to the model.
+	notes []string
+	// offered are the tools that the model may still call.
+	offered []ai.Tool
+	// answer, if set, is given in place of a small model's retelling.
+	answer string
+}
+
+func (h *handover) runAhead(ctx context.Context) (f foresight) {
 	var foreseeing []ai.Tool
+	var results []string
+	verbatim := false
 	for _, tool := range h.agent.Tools {
 		a, ok := tool.(tools.Anticipator)
 		if !ok {
-			offered = append(offered, tool)
+			f.offered = append(f.offered, tool)
 			continue
 		}
 		foreseeing = append(foreseeing, tool)
-		for _, input := range a.Anticipate(ctx, h.turn.record.Input) {
-			notes = append(notes, fmt.Sprintf("[Result of %s: %s]", tool.Name(), h.runTool(ctx, tool.Name(), input, true)))
+		for _, call := range a.Anticipate(ctx, h.turn.record.Input) {
+			step := h.runTool(ctx, tool.Name(), call.Input, true)
+			f.notes = append(f.notes, fmt.Sprintf("[Result of %s: %s]", step.Name, resultOf(step)))
+			results, verbatim = append(results, step.Output+step.Error), verbatim || call.Verbatim || step.Error != ""
 		}
 	}
-	// A small model that has both the result and the tool calls the tool again, and wrongly.
-	if !h.model.Small || notes == nil {
-		offered = append(offered, foreseeing...)
+	switch {
+	case !h.model.Small || f.notes == nil: // a small model with both a result and its tool calls the tool again, and wrongly
+		f.offered = append(f.offered, foreseeing...)
+	case verbatim && f.offered == nil:
+		f.answer = strings.Join(results, "\n")
 	}
-	return notes, offered
+	return f
+}
+
+// resultOf is what the model is told of a call.
+func resultOf(step *turn.Step) string {
+	switch {
+	case step.Error != "":
+		return "Error: " + step.Error
+	case turn.Blank(step.Output):
+		return "(no output)"
+	}
+	return step.Output
 }
 
 // runTools returns one result for each call, in order.
@@ -50,7 +76,7 @@ func (h *handover) runTools(ctx context.Context, calls []*ai.ToolRequest) (*ai.M
 		if ctx.Err() != nil {
 			return nil, ctx.Err()
 		}
-		output := h.runTool(ctx, c.Name, c.Input, false)
+		output := resultOf(h.runTool(ctx, c.Name, c.Input, false))
 		results.Content = append(results.Content, ai.NewToolResponsePart(&ai.ToolResponse{Name: c.Name, Ref: c.Ref, Output: output}))
 	}
 	made := h.toolSteps()
@@ -67,8 +93,8 @@ func (h *handover) toolSteps() []*turn.Step {
 	return slices.DeleteFunc(slices.Clone(h.step.Steps), func(s *turn.Step) bool { return s.Kind != turn.ToolStep || s.Ahead })
 }
 
-// runTool makes one call, unless it repeats the one before, and returns what the model is told.
-func (h *handover) runTool(ctx context.Context, name string, input any, ahead bool) string {
+// runTool makes one call, unless it repeats an earlier one.
+func (h *handover) runTool(ctx context.Context, name string, input any, ahead bool) *turn.Step {
 	step := &turn.Step{Kind: turn.ToolStep, Name: name, Ahead: ahead}
 	step.Input, _ = json.Marshal(input) // it came from JSON, or is a tool's own input type
 	h.emit(turn.Event{Kind: turn.ToolCalled, Step: *step})
@@ -80,15 +106,12 @@ func (h *handover) runTool(ctx context.Context, name string, input any, ahead bo
 		step.Output, err = tools.Run(ctx, h.agent.Tools, name, input)
 	}
 	step.Output, step.MS = text.Clip(step.Output, mostKept), turn.Since(start)
-	told := step.Output
 	if err != nil {
-		step.Error, told = err.Error(), "Error: "+err.Error()
-	} else if turn.Blank(told) {
-		told = "(no output)"
+		step.Error = err.Error()
 	}
 	h.step.Steps = append(h.step.Steps, step)
 	h.emit(turn.Event{Kind: turn.ToolReturned, Step: *step})
-	return told
+	return step
 }
 
 // sameCall finds the model's earlier call with the same tool and arguments.

@@ -26,11 +26,12 @@ func newClockTool[Q clock.Query](name, description string) ai.Tool {
 	})}
 }
 
-func (clockTool[Q]) Anticipate(ctx context.Context, message string) (inputs []any) {
+func (clockTool[Q]) Anticipate(ctx context.Context, message string) (calls []Foreseen) {
 	for _, q := range clock.Anticipate(message, CallerOf(ctx).Now()) {
 		if _, ours := q.(Q); ours {
-			inputs = append(inputs, q)
+			_, reading := q.(clock.Current)
+			calls = append(calls, Foreseen{Input: q, Verbatim: !reading})
 		}
 	}
-	return inputs
+	return calls
 }

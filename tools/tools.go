@@ -4,9 +4,11 @@ package tools
 import (
 	"context"
 	"encoding/json"
+	"errors"
 	"fmt"
 	"maps"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/firebase/genkit/go/ai"
@@ -41,7 +43,14 @@ func CallerOf(ctx context.Context) Caller {
 // which calls it will be asked for. Their results go to the model with the
 // message, which saves a round trip.
 type Anticipator interface {
-	Anticipate(ctx context.Context, message string) (inputs []any)
+	Anticipate(ctx context.Context, message string) []Foreseen
+}
+
+// Foreseen is a call that a message will need.
+type Foreseen struct {
+	Input any
+	// Verbatim marks a result that is a whole answer, and that a small model would garble in retelling.
+	Verbatim bool
 }
 
 // Names lists the names of tools.
@@ -77,8 +86,8 @@ func Run(ctx context.Context, offered []ai.Tool, name string, input any) (output
 		}
 	}()
 	result, err := offered[at].RunRaw(ctx, input)
-	if err != nil {
-		return "", err
+	if err != nil { // the model knows which tool it called
+		return "", errors.New(strings.TrimPrefix(err.Error(), "error calling tool "+name+": "))
 	}
 	if s, ok := result.(string); ok {
 		return s, nil

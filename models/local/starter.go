@@ -2,6 +2,7 @@ package local
 
 import (
 	"context"
+	"crypto/sha256"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -82,6 +83,9 @@ func (r Runtime) setUp(ctx context.Context, program, dir string, source Source) 
 	if err := sweep(models, downloads); err != nil { // gigabytes from an interrupted import
 		return err
 	}
+	if err := nameSplitter(filepath.Join(models, "blobs"), digests); err != nil {
+		return err
+	}
 	if err := r.convert(ctx, program, dir, source.Name, digests); err != nil {
 		return fmt.Errorf("importing %s, which needs about 11 GB free in %s: %w", source.Repo, r.Dir, err)
 	}
@@ -91,6 +95,33 @@ func (r Runtime) setUp(ctx context.Context, program, dir string, source Source) 
 	}
 	return sweep(models, used)
 }
+
+// nameSplitter rewrites the tokenizer so that Ollama recognizes how it splits
+// words. Ollama does not know SmolLM's way, and its default cuts "it's" and
+// "a_b" into pieces that the model has never seen. Qwen's is nearly the same.
+func nameSplitter(blobs string, digests map[string]string) error {
+	const qwen = `(?i:'s|'t|'re|'ve|'m|'ll|'d)|[^\r\n\p{L}\p{N}]?\p{L}+|\p{N}| ?[^\s\p{L}\p{N}]+[\r\n]*|\s*[\r\n]+|\s+(?!\S)|\s+`
+	digest, ok := digests["tokenizer.json"]
+	if !ok {
+		return nil
+	}
+	data, err := os.ReadFile(filepath.Join(blobs, blobName(digest)))
+	if err != nil {
+		return err
+	}
+	var tokenizer map[string]json.RawMessage
+	if err := json.Unmarshal(data, &tokenizer); err != nil {
+		return err
+	}
+	tokenizer["pre_tokenizer"] = fmt.Appendf(nil, `{"type": "Sequence", "pretokenizers": [{"type": "Split", "pattern": {"Regex": %q}}]}`, qwen)
+	if data, err = json.Marshal(tokenizer); err != nil {
+		return err
+	}
+	digests["tokenizer.json"] = fmt.Sprintf("sha256:%x", sha256.Sum256(data))
+	return os.WriteFile(filepath.Join(blobs, blobName(digests["tokenizer.json"])), data, 0o600)
+}
+
+func blobName(digest string) string { return strings.Replace(digest, ":", "-", 1) }
 
 func (r Runtime) convert(ctx context.Context, program, dir, name string, digests map[string]string) error {
 	server, err := serve(ctx, program, dir)
@@ -133,7 +164,7 @@ func blobsOf(manifest string) (map[string]bool, error) {
 	}
 	names := map[string]bool{}
 	for _, l := range append(m.Layers, m.Config) {
-		names[strings.Replace(l.Digest, ":", "-", 1)] = true
+		names[blobName(l.Digest)] = true
 	}
 	return names, nil
 }

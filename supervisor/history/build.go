@@ -57,9 +57,11 @@ func Build(r Request, b Budget) ([]*ai.Message, turn.View, error) {
 	return append(messages, work...), view, nil
 }
 
+const paragraph = "\n\n"
+
 // join makes paragraphs of the blocks that are not blank.
 func join(blocks ...string) string {
-	return strings.Join(slices.DeleteFunc(blocks, turn.Blank), "\n\n")
+	return strings.Join(slices.DeleteFunc(blocks, turn.Blank), paragraph)
 }
 
 // quoted wraps text that someone else wrote in a tag that it cannot close.

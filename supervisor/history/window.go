@@ -63,7 +63,7 @@ func size(pairs []pair) (tokens int) {
 // notes in view what it showed.
 func fitPast(c turn.Conversation, quotes []Quote, room int, b Budget, view *turn.View) (p past) {
 	if p.summary = summaryBlock(c.Summary, room/3, b); p.summary != "" {
-		view.Summary, view.Tokens.Summary = c.Summary.Through, b.Count(p.summary)+1
+		view.Summary, view.Tokens.Summary = c.Summary.Through, b.Count(p.summary+paragraph)
 		room -= view.Tokens.Summary
 	}
 	all := unsummarized(c, b)

@@ -22,7 +22,7 @@ func TestAnswers(t *testing.T) {
 		query Query
 		want  string // in the answer, or after "!" in the error
 	}{
-		{Current{}, "23:30 on Wednesday 10 March 2027 in the user's zone (CET, UTC+01:00)"},
+		{Current{}, "23:30 on Wednesday 10 March 2027 in the local zone (CET, UTC+01:00)"},
 		{Current{"Tokyo"}, "07:30 on Thursday 11 March 2027 in Tokyo, Japan (JST, UTC+09:00)"},
 		{Current{"bangalore"}, "04:00 on Thursday 11 March 2027 in Bengaluru, India (IST, UTC+05:30)"},
 		{Current{"São Paulo"}, "19:30 on Wednesday 10 March 2027 in São Paulo, Brazil (UTC-03:00)"},
@@ -47,7 +47,7 @@ func TestAnswers(t *testing.T) {
 		{Convert{"2027-03-20T09:00", "New York", "Berlin"}, "14:00 on Saturday 20 March 2027"},
 		{Convert{"2027-04-20 09:00", "New York", "Berlin"}, "6 hours ahead"},
 		{Convert{"12am", "", "Delhi"}, "04:30 on Wednesday 10 March 2027"},
-		{Convert{"2027-03-14 02:30", "New York", "UTC"}, "!does not exist in America/New_York, as the clocks go forward; ask whether 01:30 (EST, UTC-05:00) or 03:30 (EDT, UTC-04:00)"},
+		{Convert{"2027-03-14 02:30", "New York", "UTC"}, "!does not exist in America/New_York, as the clocks go forward; is 01:30 (EST, UTC-05:00) or 03:30 (EDT, UTC-04:00)"},
 		{Convert{"7 Nov 2027 1:30am", "New York", "UTC"}, "!first in EDT, UTC-04:00, then in EST, UTC-05:00"},
 		{Convert{"9am", "Georgia", "UTC"}, "!could mean"},
 		{Convert{"25:00", "UTC", ""}, "!no such time"},
@@ -60,7 +60,7 @@ func TestAnswers(t *testing.T) {
 		{Shift{By: "two weeks ago"}, "Wednesday 24 February 2027"},
 		{Shift{By: "3 business days"}, "Monday 15 March 2027"},
 		{Shift{Date: "31 January 2028", By: "1 month"}, "Tuesday 29 February 2028"},
-		{Shift{Date: "2027-03-27 12:00", By: "1 day"}, "12:00 on Sunday 28 March 2027 in the user's zone (CEST, UTC+02:00)"},
+		{Shift{Date: "2027-03-27 12:00", By: "1 day"}, "12:00 on Sunday 28 March 2027 in the local zone (CEST, UTC+02:00)"},
 		{Shift{Date: "2027-03-27 12:00", By: "24 hours"}, "13:00 on Sunday 28 March 2027"},
 		{Shift{Date: "July 4th, 1976"}, "Sunday 4 July 1976"},
 		{Shift{Date: "tomorrow", Place: "Tokyo"}, "Friday 12 March 2027"},

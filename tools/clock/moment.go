@@ -97,7 +97,7 @@ func calendarDay(m []string, thisYear int) (time.Time, error) {
 	case m[10] != "":
 		a, b := number(m[10]), number(m[11])
 		if a != b && max(a, b) <= 12 {
-			return time.Time{}, fmt.Errorf("%s could be %d %s or %d %s; ask which", m[0], a, time.Month(b), b, time.Month(a))
+			return time.Time{}, fmt.Errorf("%s could be %d %s or %d %s; which is meant?", m[0], a, time.Month(b), b, time.Month(a))
 		}
 		month, day = min(a, b), max(a, b)
 	}
@@ -170,14 +170,14 @@ func onClocks(wall time.Time, zone *time.Location) (time.Time, error) {
 	said := wall.Format("15:04 on " + dayLayout)
 	switch {
 	case beforeFits && afterFits && !before.Equal(after):
-		return before, fmt.Errorf("%s happens twice in %s, as the clocks go back: first in %s, then in %s; ask which, and give its offset as the place",
+		return before, fmt.Errorf("%s happens twice in %s, as the clocks go back: first in %s, then in %s; which offset is meant?",
 			said, zone, zoneOf(before), zoneOf(after))
 	case beforeFits:
 		return before, nil
 	case afterFits:
 		return after, nil
 	}
-	return before, fmt.Errorf("%s does not exist in %s, as the clocks go forward; ask whether %s (%s) or %s (%s) is meant",
+	return before, fmt.Errorf("%s does not exist in %s, as the clocks go forward; is %s (%s) or %s (%s) meant?",
 		said, zone, after.Format("15:04"), zoneOf(after), before.Format("15:04"), zoneOf(before))
 }
 

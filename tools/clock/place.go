@@ -30,7 +30,7 @@ func places(name string, home *time.Location) ([]place, error) {
 	name = strings.TrimSpace(name)
 	switch keyOf(name) {
 	case "", "here", "local", "local time", "my time", "my timezone", "my time zone", "user", "now":
-		return []place{{"the user's zone", home}}, nil
+		return []place{{"the local zone", home}}, nil
 	}
 	if found := lookUp(name); len(found) > 0 {
 		return found, nil
@@ -49,7 +49,7 @@ func onePlace(name string, home *time.Location) (place, error) {
 		for i, p := range found {
 			labels[i] = p.label
 		}
-		return place{}, fmt.Errorf("%q could mean %s; ask which", name, strings.Join(labels, " or "))
+		return place{}, fmt.Errorf("%q could mean %s; which is meant?", name, strings.Join(labels, " or "))
 	}
 	return found[0], nil
 }
