@@ -165,11 +165,11 @@ func Define(g *genkit.Genkit, name string, script Script) {
 		if err := r.Validate(); err != nil {
 			return nil, err
 		}
-		return script(r).respond(ctx, stream)
+		return script(r).respond(ctx, stream, r.Tokens())
 	})
 }
 
-func (r Reply) respond(ctx context.Context, stream ai.ModelStreamCallback) (*ai.ModelResponse, error) {
+func (r Reply) respond(ctx context.Context, stream ai.ModelStreamCallback, tokens int) (*ai.ModelResponse, error) {
 	if r.Status != 0 {
 		return nil, errors.New(r.Text)
 	}
@@ -188,7 +188,7 @@ func (r Reply) respond(ctx context.Context, stream ai.ModelStreamCallback) (*ai.
 	for _, c := range r.Calls {
 		parts = append(parts, ai.NewToolRequestPart(&ai.ToolRequest{Ref: c.ID, Name: c.Name, Input: c.Arguments}))
 	}
-	resp := &ai.ModelResponse{Message: ai.NewModelMessage(parts...), FinishReason: ai.FinishReasonStop}
+	resp := &ai.ModelResponse{Message: ai.NewModelMessage(parts...), FinishReason: ai.FinishReasonStop, Usage: &ai.GenerationUsage{InputTokens: tokens}}
 	if r.Length {
 		resp.FinishReason = ai.FinishReasonLength
 	}

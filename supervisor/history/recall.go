@@ -27,12 +27,13 @@ const (
 	relevant = 0.2
 	// strong and weak are scores, as shares of the best. Below weak nothing is quoted.
 	strong = 0.5
-	weak   = 0.15
+	weak   = 0.08
 	// A reply seldom repeats the words of the question before it, so messages
 	// lend part of their score to their neighbours.
 	toNext     = 0.55
-	toPrevious = 0.3
-	fade       = 0.6
+	toPrevious = 0.45
+	fade       = 0.8
+	neighbours = 4
 )
 
 // Index is the full-text search over one store's transcripts.
@@ -101,16 +102,17 @@ type search struct {
 	n     int
 }
 
-// weigh gives each term BM25's inverse document frequency within the session.
+// weigh gives each term BM25's inverse document frequency within the session,
+// a little steeper, since one rare word says more than two common ones.
 func weigh(terms []string, postings [][]int, n int) search {
 	s := search{terms: terms, weights: make([]float64, len(terms)), holds: map[int][]int{}, n: n}
-	all := float64(max(n, 20)) // in a few turns every word looks common
+	all := float64(n + 20) // in a few turns every word looks common
 	for i, turns := range postings {
 		count := float64(len(turns))
 		if len(turns) == mostPostings {
 			count *= float64(n) / float64(n+1-turns[len(turns)-1]) // as dense before the list's end as in it
 		}
-		s.weights[i] = math.Log(1 + (all-count+0.5)/(count+0.5))
+		s.weights[i] = math.Pow(max(0.1, math.Log((all-count+0.5)/(count+0.5))), 1.3)
 		if len(turns) == 0 {
 			s.weights[i] /= 3 // it may only be another word for something that was said
 		}
@@ -180,10 +182,10 @@ func (s search) rank(turns []turn.Exchange) []Quote {
 	})
 }
 
-// lent is the best score, fading with distance, of the two messages on one side of message i.
+// lent is the best score, fading with distance, of the messages on one side of message i.
 func lent(quotes []Quote, own []float64, i, side int) (score float64) {
 	share := 1.0
-	for j := i + side; j != i+3*side && j >= 0 && j < len(quotes); j += side {
+	for j := i + side; j != i+(neighbours+1)*side && j >= 0 && j < len(quotes); j += side {
 		if gap := quotes[j].Turn - quotes[j-side].Turn; gap*side > 1 {
 			break
 		}
@@ -202,7 +204,7 @@ func (s search) score(q Quote) (score float64) {
 			score += s.weights[i]
 		}
 	}
-	return score
+	return score * math.Pow(float64(len(q.Text)+40), -0.25) // a long message holds more words by chance, and costs more
 }
 
 // root is the part of a stem that the words behind it start with.
