@@ -59,8 +59,8 @@ func TestFilesAsPeopleSaveThem(t *testing.T) {
 
 func TestFaultsNameTheFileAndLine(t *testing.T) {
 	for _, c := range [][3]string{
-		{"a.prompt", "---\ndescription: x\ntools: [curent_time]\n---\n", `a.prompt:3: unknown tool "curent_time" (did you mean "current_time"?)`},
-		{"a.prompt", "---\ndescripton: x\n---\n", `a.prompt:2: unknown key "descripton" (did you mean "description"?)`},
+		{"a.prompt", "---\ndescription: x\ntools: [current_tme]\n---\n", `a.prompt:3: unknown tool "current_tme" (did you mean "current_time"?)`},
+		{"a.prompt", "---\ndeskription: x\n---\n", `a.prompt:2: unknown key "deskription" (did you mean "description"?)`},
 		{"a.prompt", "\n---\ndescription: a: b\n---\n", "a.prompt:3: bad YAML"},
 		{"a.prompt", "---\ndescription: x\ndescription: y\n---\n", "a.prompt:3: description is set on line 2 already"},
 		{"a.prompt", "---\ndescription: x\nexamples: one\n---\n", "a.prompt:3: examples must be a list"},

@@ -7,6 +7,7 @@ import (
 	"encoding/json"
 	"errors"
 	"net/http"
+	"slices"
 	"strings"
 	"sync/atomic"
 
@@ -249,7 +250,7 @@ func (c *completion) take(ctx context.Context, data []byte) error {
 // addFragment continues the latest call with the fragment's index. Some servers
 // give every call index 0, so another ID, or a name after whole arguments, starts a new one.
 func (c *completion) addFragment(f callFragment) {
-	for i := len(c.calls) - 1; i >= 0; i-- {
+	for i := range slices.Backward(c.calls) {
 		call := &c.calls[i]
 		if call.Index != f.Index {
 			continue

@@ -28,11 +28,11 @@ func readSplit(reply string, at int) string {
 	if result.Text != said.String() {
 		return "the text is not what was streamed"
 	}
-	description := thought.String() + "|" + said.String() + "|"
+	thought.WriteString("|" + said.String() + "|")
 	for _, c := range result.Calls {
-		description += c.Name + toJSON(c.Input)
+		thought.WriteString(c.Name + toJSON(c.Input))
 	}
-	return description
+	return thought.String()
 }
 
 func TestEveryShapeSplitAtEveryByte(t *testing.T) {
@@ -113,11 +113,11 @@ func TestCallsThatShareAnIndex(t *testing.T) {
 		fragment.Function.Name, fragment.Function.Arguments = f[1], f[2]
 		c.addFragment(fragment)
 	}
-	var got string
+	var got strings.Builder
 	for _, call := range c.calls {
-		got += call.Function.Name + call.Function.Arguments
+		got.WriteString(call.Function.Name + call.Function.Arguments)
 	}
-	if want := `a{"x":1}b{}c{}`; got != want {
-		t.Errorf("got %s, want %s", got, want)
+	if want := `a{"x":1}b{}c{}`; got.String() != want {
+		t.Errorf("got %s, want %s", &got, want)
 	}
 }

@@ -131,7 +131,7 @@ func (s *Supervisor) compact(ctx context.Context, l *ledger, parent *turn.Step, 
 		if err != nil || len(snapshots) == 0 { // another process has done it, or the head has moved back
 			return backlog.Summary, err
 		}
-		if summary.Through > c.Summary.Through && l.afford(4*b.History) != nil {
+		if spent := l.total(); spent.InputTokens+spent.OutputTokens > l.limit*3/4 {
 			break // the rest is for the next go
 		}
 		step := &turn.Step{Kind: turn.SummaryStep}

@@ -37,7 +37,7 @@ func (r *run) supervise(ctx context.Context) error {
 	var work []*ai.Message
 	for {
 		results := r.delegate(ctx, d)
-		if !routing.WantsBack(d.choices) || ctx.Err() != nil {
+		if !routing.WantsBack(d.choices) {
 			return nil
 		}
 		work = append(work, d.said, results)
@@ -66,15 +66,13 @@ func (r *run) route(ctx context.Context) (decision, error) {
 		}
 	}
 	d, err := r.askModel(ctx, nil)
-	switch {
-	case err != nil && !r.canFallBack(err):
+	reason := "the routing model chose no agent"
+	if r.canFallBack(err) {
+		reason = "routing failed: " + err.Error()
+	} else if err != nil || len(d.choices) > 0 {
 		return d, err
-	case err != nil:
-		return only(r.team.DefaultName(), turn.Route{By: turn.ByFallback, Reason: "routing failed: " + err.Error()}), nil
-	case len(d.choices) == 0:
-		return only(r.team.DefaultName(), turn.Route{By: turn.ByFallback, Reason: "the routing model chose no agent"}), nil
 	}
-	return d, nil
+	return only(r.team.DefaultName(), turn.Route{By: turn.ByFallback, Reason: reason}), nil
 }
 
 func (r *run) routingModel() string { return cmp.Or(r.team.Model, r.config.Model) }

@@ -77,7 +77,7 @@ func (openAI) parse(body []byte) (Request, error) {
 
 func (openAI) fail(w http.ResponseWriter, status int, message string) {
 	w.WriteHeader(status)
-	send(w, `{"error": {"message": %s, "type": "invalid_request_error"}}`, message)
+	send(w, `{"error": {"message": %v, "type": "invalid_request_error"}}`, message)
 }
 
 func (openAI) overflow(tokens, window int) string {
@@ -90,21 +90,21 @@ func (openAI) stream(w http.ResponseWriter, r Reply, tokens int, pause func() bo
 		send(w, `data: {"choices": [{"delta": `+format+"}]}\n\n", values...)
 	}
 	send(w, ": keep-alive\n\n")
-	delta(`{"role": "assistant", "content": null, "reasoning_content": %s}`, r.Reasoning)
+	delta(`{"role": "assistant", "content": null, "reasoning_content": %v}`, r.Reasoning)
 	for _, piece := range pieces(r.Text) {
-		delta(`{"content": %s}`, piece)
+		delta(`{"content": %v}`, piece)
 	}
 	if !pause() {
 		return
 	}
 	for i, c := range r.Calls {
 		half := len(c.Arguments) / 2
-		delta(`{"tool_calls": [{"index": %s, "id": %s, "function": {"name": %s, "arguments": %s}, "extra_content": {"signature": %s}}]}`,
+		delta(`{"tool_calls": [{"index": %v, "id": %v, "function": {"name": %v, "arguments": %v}, "extra_content": {"signature": %v}}]}`,
 			i, c.ID, c.Name, c.Arguments[:half], c.Signature)
-		delta(`{"tool_calls": [{"index": %s, "function": {"arguments": %s}}]}`, i, c.Arguments[half:])
+		delta(`{"tool_calls": [{"index": %v, "function": {"arguments": %v}}]}`, i, c.Arguments[half:])
 	}
-	delta(`{}, "finish_reason": %s`, finish(r, "stop", "length"))
-	send(w, `data: {"choices": [], "usage": {"prompt_tokens": %s, "completion_tokens": 7}}`+"\n\ndata: [DONE]\n\n", tokens)
+	delta(`{}, "finish_reason": %v`, finish(r, "stop", "length"))
+	send(w, `data: {"choices": [], "usage": {"prompt_tokens": %v, "completion_tokens": 7}}`+"\n\ndata: [DONE]\n\n", tokens)
 }
 
 type anthropic struct{}
@@ -158,7 +158,7 @@ func (anthropic) parse(body []byte) (Request, error) {
 
 func (anthropic) fail(w http.ResponseWriter, status int, message string) {
 	w.WriteHeader(status)
-	send(w, `{"type": "error", "error": {"type": "invalid_request_error", "message": %s}}`, message)
+	send(w, `{"type": "error", "error": {"type": "invalid_request_error", "message": %v}}`, message)
 }
 
 func (anthropic) overflow(tokens, window int) string {
@@ -173,13 +173,13 @@ func (anthropic) stream(w http.ResponseWriter, r Reply, tokens int, pause func()
 	index := -1
 	block := func(start string, deltas ...string) {
 		index++
-		event("content_block_start", `, "index": %s, "content_block": %s`, index, json.RawMessage(start))
+		event("content_block_start", `, "index": %v, "content_block": %v`, index, json.RawMessage(start))
 		for _, d := range deltas {
-			event("content_block_delta", `, "index": %s, "delta": %s`, index, json.RawMessage(d))
+			event("content_block_delta", `, "index": %v, "delta": %v`, index, json.RawMessage(d))
 		}
-		event("content_block_stop", `, "index": %s`, index)
+		event("content_block_stop", `, "index": %v`, index)
 	}
-	event("message_start", `, "message": {"role": "assistant", "content": [], "usage": {"input_tokens": 1, "cache_read_input_tokens": %s}}`, tokens-1)
+	event("message_start", `, "message": {"role": "assistant", "content": [], "usage": {"input_tokens": 1, "cache_read_input_tokens": %v}}`, tokens-1)
 	event("ping", "")
 	if len(r.Calls) > 0 && r.Calls[0].Signature != "" || r.Reasoning != "" {
 		block(`{"type": "thinking", "thinking": ""}`, `{"type": "thinking_delta", "thinking": `+toJSON(r.Reasoning)+`}`,
@@ -194,10 +194,10 @@ func (anthropic) stream(w http.ResponseWriter, r Reply, tokens int, pause func()
 		return
 	}
 	for i, c := range r.Calls {
-		block(fmt.Sprintf(`{"type": "tool_use", "id": "toolu_%d", "name": %s, "input": {}}`, i, toJSON(c.Name)),
+		block(fmt.Sprintf(`{"type": "tool_use", "id": "toolu_%d", "name": %v, "input": {}}`, i, toJSON(c.Name)),
 			`{"type": "input_json_delta", "partial_json": `+toJSON(c.Arguments)+`}`)
 	}
-	event("message_delta", `, "delta": {"stop_reason": %s}, "usage": {"output_tokens": 7}`, finish(r, "end_turn", "max_tokens"))
+	event("message_delta", `, "delta": {"stop_reason": %v}, "usage": {"output_tokens": 7}`, finish(r, "end_turn", "max_tokens"))
 	event("message_stop", "")
 }
 
@@ -256,7 +256,7 @@ func (gemini) parse(body []byte) (Request, error) {
 
 func (gemini) fail(w http.ResponseWriter, status int, message string) {
 	w.WriteHeader(status)
-	send(w, `{"error": {"code": %s, "message": %s, "status": "INVALID_ARGUMENT"}}`, status, message)
+	send(w, `{"error": {"code": %v, "message": %v, "status": "INVALID_ARGUMENT"}}`, status, message)
 }
 
 func (gemini) overflow(tokens, window int) string {
@@ -269,18 +269,18 @@ func (gemini) stream(w http.ResponseWriter, r Reply, tokens int, pause func() bo
 		send(w, `data: {"candidates": [{"content": {"role": "model", "parts": [`+format+"]}}]}\r\n\r\n", values...)
 	}
 	if r.Reasoning != "" {
-		part(`{"text": %s, "thought": true}`, r.Reasoning)
+		part(`{"text": %v, "thought": true}`, r.Reasoning)
 	}
 	for _, piece := range pieces(r.Text) {
-		part(`{"text": %s}`, piece)
+		part(`{"text": %v}`, piece)
 	}
 	if !pause() {
 		return
 	}
 	for _, c := range r.Calls {
-		part(`{"functionCall": {"name": %s, "args": %s}, "thoughtSignature": %s}`, c.Name, object(c.Arguments), []byte(c.Signature))
+		part(`{"functionCall": {"name": %v, "args": %v}, "thoughtSignature": %v}`, c.Name, object(c.Arguments), []byte(c.Signature))
 	}
-	send(w, `data: {"candidates": [{"content": {"role": "model", "parts": [{"text": ""}]}, "finishReason": %s}], "usageMetadata": {"promptTokenCount": %s, "candidatesTokenCount": 7}}`+"\r\n\r\n",
+	send(w, `data: {"candidates": [{"content": {"role": "model", "parts": [{"text": ""}]}, "finishReason": %v}], "usageMetadata": {"promptTokenCount": %v, "candidatesTokenCount": 7}}`+"\r\n\r\n",
 		finish(r, "STOP", "MAX_TOKENS"), tokens)
 }
 
@@ -322,7 +322,7 @@ func (ollama) parse(body []byte) (Request, error) {
 
 func (ollama) fail(w http.ResponseWriter, status int, message string) {
 	w.WriteHeader(status)
-	send(w, `{"error": %s}`, message)
+	send(w, `{"error": %v}`, message)
 }
 
 func (ollama) overflow(int, int) string { return "the input length exceeds the context length" }
@@ -331,15 +331,15 @@ func (ollama) stream(w http.ResponseWriter, r Reply, tokens int, pause func() bo
 	message := func(format string, values ...any) {
 		send(w, `{"message": {"role": "assistant", `+format+"}}\n", values...)
 	}
-	message(`"thinking": %s`, r.Reasoning)
+	message(`"thinking": %v`, r.Reasoning)
 	for _, piece := range pieces(r.Text) {
-		message(`"content": %s`, piece)
+		message(`"content": %v`, piece)
 	}
 	if !pause() {
 		return
 	}
 	for _, c := range r.Calls {
-		message(`"tool_calls": [{"function": {"name": %s, "arguments": %s}}]`, c.Name, object(c.Arguments))
+		message(`"tool_calls": [{"function": {"name": %v, "arguments": %v}}]`, c.Name, object(c.Arguments))
 	}
-	send(w, `{"done": true, "done_reason": %s, "prompt_eval_count": %s, "eval_count": 7}`+"\n", finish(r, "stop", "length"), tokens)
+	send(w, `{"done": true, "done_reason": %v, "prompt_eval_count": %v, "eval_count": 7}`+"\n", finish(r, "stop", "length"), tokens)
 }

@@ -9,6 +9,7 @@ import (
 	"io"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 	"testing/fstest"
 
@@ -46,8 +47,8 @@ func newApp(in, out, err *os.File) *app {
 }
 
 func (a *app) close() {
-	for i := len(a.closers) - 1; i >= 0; i-- {
-		a.closers[i]()
+	for _, release := range slices.Backward(a.closers) {
+		release()
 	}
 }
 

@@ -202,34 +202,59 @@ func (r reading) conversions() (queries []Query) {
 	return queries
 }
 
-// placesIn finds place names, the longest first. Many towns share a name with
-// an ordinary word, so a lone word needs a capital or a neighbour that calls for a place.
-func placesIn(s string) (found []mention) {
-	tokens := token.FindAllStringIndex(s, -1)
-	word := func(i int) string {
-		if i < 0 || i >= len(tokens) {
-			return ""
-		}
-		return strings.ToLower(s[tokens[i][0]:tokens[i][1]])
+// sentence is a message, with "#" in place of its dates and times, and where its words lie.
+type sentence struct {
+	text  string
+	words [][]int
+}
+
+// word returns word i in lower case, or "" outside the sentence.
+func (s sentence) word(i int) string {
+	if i < 0 || i >= len(s.words) {
+		return ""
 	}
+	return strings.ToLower(s.span(i, 1).text)
+}
+
+func (s sentence) span(i, n int) mention {
+	start, end := s.words[i][0], s.words[i+n-1][1]
+	return mention{s.text[start:end], start, end}
+}
+
+func (s sentence) capital(i int) bool {
+	initial, _ := utf8.DecodeRuneInString(s.span(i, 1).text)
+	return i > 0 && unicode.IsUpper(initial)
+}
+
+// expects reports whether word i stands where a place would.
+func (s sentence) expects(i int) bool {
+	return slices.Contains([]string{"in", "to", "from", "and", "between", "about", "of", "vs"}, s.word(i-1)) ||
+		s.word(i+1) == "time" && s.word(i-1) != "a" || len(s.words) == 1 ||
+		strings.HasSuffix(strings.TrimSpace(s.text[:s.words[i][0]]), "#")
+}
+
+// placeAt returns how many words the longest place name at word i has. Many
+// towns share a name with an ordinary word, so a lone word needs some sign.
+func (s sentence) placeAt(i int) int {
+	for n := min(5, len(s.words)-i); n > 0; n-- {
+		name, last := s.span(i, n).text, s.span(i+n-1, 1).text
+		signed := n > 1 || s.capital(i) || s.expects(i) || namedZones(s.word(i)) != nil
+		initials := len(last) == 2 && last == strings.ToUpper(last)
+		if signed && (initials || !ordinary(s.word(i+n-1))) && !strings.Contains(name, "#") && lookUp(name) != nil {
+			return n
+		}
+	}
+	return 0
+}
+
+func placesIn(text string) (found []mention) {
+	s := sentence{text, token.FindAllStringIndex(text, -1)}
 	var unknown []mention
-	for i := 0; i < len(tokens) && len(found) < mostPlaces; i++ {
-		start := tokens[i][0]
-		initial, _ := utf8.DecodeRuneInString(s[start:])
-		capital := unicode.IsUpper(initial) && i > 0
-		expected := slices.Contains([]string{"in", "to", "from", "and", "between", "about", "of", "vs"}, word(i-1)) ||
-			word(i-1) == "the" && word(i-2) == "in" || word(i+1) == "time" && word(i-1) != "a" || strings.HasSuffix(strings.TrimSpace(s[:start]), "#")
-		for n := min(5, len(tokens)-i); n > 0; n-- {
-			m := mention{s[start:tokens[i+n-1][1]], start, tokens[i+n-1][1]}
-			last := s[tokens[i+n-1][0]:m.end]
-			plausible := (n > 1 || capital || expected || len(tokens) == 1 || namedZones(word(i)) != nil) && !strings.Contains(m.text, "#")
-			if plausible && (!ordinary(strings.ToLower(last)) || len(last) == 2 && last == strings.ToUpper(last)) && lookUp(m.text) != nil {
-				found, i = append(found, m), i+n-1
-				break
-			}
-			if n == 1 && word(i-1) == "in" && !ordinary(word(i)) && (capital || word(i-2) == "time" || word(i-2) == "it") {
-				unknown = append(unknown, m)
-			}
+	for i := 0; i < len(s.words) && len(found) < mostPlaces; i++ {
+		if n := s.placeAt(i); n > 0 {
+			found, i = append(found, s.span(i, n)), i+n-1
+		} else if s.word(i-1) == "in" && !ordinary(s.word(i)) && (s.capital(i) || s.word(i-2) == "time" || s.word(i-2) == "it") {
+			unknown = append(unknown, s.span(i, 1))
 		}
 	}
 	if found == nil {

@@ -178,55 +178,37 @@ func namedZones(key string) []string {
 	for _, suffix := range []string{" zone", " timezone", " time", " standard", " daylight", " summer"} {
 		key = strings.TrimSuffix(key, suffix)
 	}
-	switch key {
-	case "utc", "gmt", "zulu", "greenwich mean", "coordinated universal":
-		return []string{"UTC"}
-	case "pst", "pdt", "pt", "pacific", "west coast":
-		return []string{"America/Los_Angeles"}
-	case "mst", "mdt", "mt", "mountain":
-		return []string{"America/Denver"}
-	case "cdt", "ct", "central":
-		return []string{"America/Chicago"}
-	case "cst":
-		return []string{"America/Chicago", "Asia/Shanghai"}
-	case "est", "edt", "et", "eastern", "east coast":
-		return []string{"America/New_York"}
-	case "ast", "adt", "atlantic":
-		return []string{"America/Halifax"}
-	case "akst", "akdt":
-		return []string{"America/Anchorage"}
-	case "hst":
-		return []string{"Pacific/Honolulu"}
-	case "brt":
-		return []string{"America/Sao_Paulo"}
-	case "bst", "british":
-		return []string{"Europe/London"}
-	case "cet", "cest", "central european":
-		return []string{"Europe/Berlin"}
-	case "eet", "eest", "eastern european":
-		return []string{"Europe/Athens"}
-	case "msk":
-		return []string{"Europe/Moscow"}
-	case "sast":
-		return []string{"Africa/Johannesburg"}
-	case "ist":
-		return []string{"Asia/Kolkata", "Asia/Jerusalem", "Europe/Dublin"}
-	case "sgt":
-		return []string{"Asia/Singapore"}
-	case "hkt":
-		return []string{"Asia/Hong_Kong"}
-	case "jst":
-		return []string{"Asia/Tokyo"}
-	case "kst":
-		return []string{"Asia/Seoul"}
-	case "awst":
-		return []string{"Australia/Perth"}
-	case "acst", "acdt":
-		return []string{"Australia/Adelaide"}
-	case "aest", "aedt":
-		return []string{"Australia/Sydney"}
-	case "nzst", "nzdt":
-		return []string{"Pacific/Auckland"}
+	for line := range strings.Lines(zoneNames) {
+		names, zones, _ := strings.Cut(line, ":")
+		if key != "" && strings.Contains(names, key) && slices.Contains(strings.Split(names, ","), key) {
+			return strings.Fields(zones)
+		}
 	}
 	return nil
 }
+
+const zoneNames = `utc,gmt,zulu,greenwich mean,coordinated universal: UTC
+pst,pdt,pt,pacific,west coast: America/Los_Angeles
+mst,mdt,mt,mountain: America/Denver
+cdt,ct,central: America/Chicago
+cst: America/Chicago Asia/Shanghai
+est,edt,et,eastern,east coast: America/New_York
+ast,adt,atlantic: America/Halifax
+akst,akdt: America/Anchorage
+hst: Pacific/Honolulu
+brt: America/Sao_Paulo
+bst,british: Europe/London
+cet,cest,central european: Europe/Berlin
+eet,eest,eastern european: Europe/Athens
+msk: Europe/Moscow
+sast: Africa/Johannesburg
+ist: Asia/Kolkata Asia/Jerusalem Europe/Dublin
+sgt: Asia/Singapore
+hkt: Asia/Hong_Kong
+jst: Asia/Tokyo
+kst: Asia/Seoul
+awst: Australia/Perth
+acst,acdt: Australia/Adelaide
+aest,aedt: Australia/Sydney
+nzst,nzdt: Pacific/Auckland
+`

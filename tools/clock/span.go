@@ -35,9 +35,10 @@ func parseSpan(s string) (sp span, err error) {
 	}
 	for _, m := range amountPattern.FindAllStringSubmatch(strings.ToLower(s), -1) {
 		// A sign holds until the next one, so "-1 hour 30 minutes" goes back all the way.
-		if m[1][0] == '-' {
+		switch m[1][0] {
+		case '-':
 			sign = -1
-		} else if m[1][0] == '+' {
+		case '+':
 			sign = 1
 		}
 		if err := sp.add(float64(sign)*quantity(m[1]), m[2]); err != nil {
