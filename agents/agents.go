@@ -51,6 +51,10 @@ type Team struct {
 	Settings models.Settings
 	// Steps is the most model calls in one turn, not counting retries and pieces. Default 16.
 	Steps int
+	// Threshold is the confidence, up to 1, at which the local router is sure. Default 0.85.
+	Threshold float64
+	// Trust is the weight, from 0 to 1, with which the local router learns from the routing model. Default 1.
+	Trust *float64
 	// Cases are routing examples beside the agents' own.
 	Cases []turn.Case
 	// Dir is the absolute path that the team was loaded from, if any.

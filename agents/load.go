@@ -143,12 +143,18 @@ func (l loader) supervisor(name string) error {
 	t := l.team
 	file, err := l.parse(name, fields{
 		"description": new(string), "default": &t.Default, "model": &t.Model, "config": &t.Settings, "steps": &t.Steps,
+		"threshold": &t.Threshold, "trust": &t.Trust,
 	})
 	if err != nil {
 		return err
 	}
-	if t.Steps < 0 {
+	switch {
+	case t.Steps < 0:
 		return file.errorAt("steps", "steps is a number of model calls")
+	case file.lines["threshold"] > 0 && !(0 < t.Threshold && t.Threshold <= 1):
+		return file.errorAt("threshold", "threshold is a confidence above 0 and up to 1, such as 0.85")
+	case t.Trust != nil && !(0 <= *t.Trust && *t.Trust <= 1):
+		return file.errorAt("trust", "trust is a weight from 0 to 1")
 	}
 	t.Routing = file.body
 	if t.Default != "" {

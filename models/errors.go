@@ -47,6 +47,8 @@ type Error struct {
 	Message string
 	// RetryAfter is the wait that the server asked for.
 	RetryAfter time.Duration
+	// RateLimited is set for a 429.
+	RateLimited bool
 	// Window and Counted are the limit and the request's size, where an overflow states them.
 	Window, Counted int
 }
@@ -85,7 +87,7 @@ func classify(code int, header http.Header, body string) *Error {
 		e.Kind = Auth
 	case strings.Contains(body, "insufficient_quota"): // a 429 that waiting does not cure
 	case code == http.StatusTooManyRequests:
-		e.Kind = Transient
+		e.Kind, e.RateLimited = Transient, true
 	case code == http.StatusRequestEntityTooLarge || overflowWords.MatchString(body):
 		e.Kind, e.Window, e.Counted = Overflow, figure(windowFigure), figure(countedFigure)
 	case noToolsWords.MatchString(body):
@@ -144,7 +146,7 @@ func asError(err error) *Error {
 	}
 	e := classify(0, nil, err.Error())
 	if name, _ := status.Classified(err); e.Kind == Rejected && (name == status.Unavailable || name == status.ResourceExhausted) {
-		e.Kind = Transient
+		e.Kind, e.RateLimited = Transient, name == status.ResourceExhausted
 	}
 	return e
 }

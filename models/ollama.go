@@ -30,7 +30,7 @@ type ollama struct {
 	small, thinks bool
 
 	mu sync.Mutex
-	// cached is the last prompt, which is the one that the server has in its cache.
+	// cached is the last prompt and its reply, which the server has in its cache.
 	cached string
 }
 
@@ -39,7 +39,7 @@ func openOllama(ctx context.Context, m *Model, e endpoint) error {
 	if err != nil {
 		return err
 	}
-	p := &ollama{client: api.NewClient(base, e.http), model: e.model, small: strings.Contains(strings.ToLower(e.model), "smollm")}
+	p := &ollama{client: api.NewClient(base, e.http), model: e.model, small: Small(m.Name)}
 	shown, err := p.client.Show(ctx, &api.ShowRequest{Model: e.model})
 	if err != nil && asError(err).Kind == Unknown {
 		if err = p.pull(ctx, e.progress); err == nil {
@@ -84,7 +84,6 @@ func (p *ollama) generate(ctx context.Context, req *ai.ModelRequest, s Settings,
 	if err != nil {
 		return nil, err
 	}
-	fresh := p.freshShare(chat)
 	reply := draft{stream: stream}
 	var calls []*ai.Part
 	var last api.ChatResponse
@@ -105,22 +104,26 @@ func (p *ollama) generate(ctx context.Context, req *ai.ModelRequest, s Settings,
 	if last.DoneReason == "length" {
 		resp.FinishReason = ai.FinishReasonLength
 	}
-	if read := fresh * float64(last.PromptEvalCount); read >= timedTokens && last.PromptEvalDuration > 0 {
+	if read := p.freshShare(chat, reply.text.String()) * float64(last.PromptEvalCount); read >= timedTokens && last.PromptEvalDuration > 0 {
 		resp.Usage.Custom = map[string]float64{readRateKey: read / last.PromptEvalDuration.Seconds()}
 	}
 	return resp, nil
 }
 
-// freshShare estimates how much of a prompt the server must read, since it counts the cached part too.
-func (p *ollama) freshShare(chat *api.ChatRequest) float64 {
-	prompt := toJSON(chat.Tools) + toJSON(chat.Messages)
+// freshShare estimates how much of a prompt the server had to read, since it counts the cached part too.
+func (p *ollama) freshShare(chat *api.ChatRequest, reply string) float64 {
+	parts := []string{toJSON(chat.Tools)}
+	for _, m := range chat.Messages {
+		parts = append(parts, m.Content)
+	}
+	prompt := strings.Join(parts, "\n")
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	shared := 0
 	for shared < min(len(prompt), len(p.cached)) && prompt[shared] == p.cached[shared] {
 		shared++
 	}
-	p.cached = prompt
+	p.cached = prompt + "\n" + reply
 	return 1 - float64(shared)/float64(len(prompt))
 }
 

@@ -93,7 +93,7 @@ func TestClassify(t *testing.T) {
 		{500, `{"error":"the input length exceeds the context length"}`, Error{Kind: Overflow}},
 		{413, `<html>too large</html>`, Error{Kind: Overflow}},
 		{429, `{"error":{"code":"insufficient_quota","message":"check your plan"}}`, Error{Kind: Rejected}},
-		{429, `{"error":{"details":[{"retryDelay":"7s"}]}}`, Error{Kind: Transient, RetryAfter: 7 * time.Second}},
+		{429, `{"error":{"details":[{"retryDelay":"7s"}]}}`, Error{Kind: Transient, RateLimited: true, RetryAfter: 7 * time.Second}},
 		{400, `{"error":{"message":"API key not valid. Please pass a valid API key."}}`, Error{Kind: Auth}},
 		{400, `{"error":{"message":"\"auto\" tool choice requires --enable-auto-tool-choice"}}`, Error{Kind: noTools}},
 		{529, `{"error":{"type":"overloaded_error"}}`, Error{Kind: Transient}},

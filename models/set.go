@@ -24,6 +24,21 @@ import (
 // Starter is the model that needs nothing installed.
 const Starter = "local/smollm2"
 
+// Small reports whether the named model is the starter or its like, which cannot route.
+func Small(name string) bool {
+	return onOllama(name) && strings.Contains(strings.ToLower(name), "smollm")
+}
+
+func onOllama(name string) bool {
+	return strings.HasPrefix(name, "ollama/") || strings.HasPrefix(name, "local/")
+}
+
+// Concurrent reports whether two models are on one provider that serves requests side by side.
+func Concurrent(a, b string) bool {
+	provider, _, _ := strings.Cut(a, "/")
+	return !onOllama(a) && strings.HasPrefix(b, provider+"/")
+}
+
 // Config says how to reach models. Keys come from each provider's usual environment variable.
 type Config struct {
 	// BaseURLs maps a provider, such as "openai", to its server.

@@ -28,6 +28,8 @@ type call struct {
 	// stream and emit may be nil.
 	stream func(text string, reasoning bool)
 	emit   func(turn.Event)
+	// permit, if set, may hold back or refuse each attempt.
+	permit func(ctx context.Context, view turn.View, first bool) error
 }
 
 // call is the one way to a model. It fits the request to the model's window,
@@ -45,7 +47,7 @@ func (s *Supervisor) call(ctx context.Context, l *ledger, parent *turn.Step, c c
 		}
 	}
 	for failures, overflows := 0, 0; ; {
-		reply, err := s.attempt(ctx, l, parent, m, c, stream)
+		reply, err := s.attempt(ctx, l, parent, m, c, stream, failures+overflows == 0)
 		if err == nil || shown { // another attempt would repeat what the user has read
 			return reply, err
 		}
@@ -67,16 +69,19 @@ func (s *Supervisor) call(ctx context.Context, l *ledger, parent *turn.Step, c c
 	}
 }
 
-func (s *Supervisor) attempt(ctx context.Context, l *ledger, parent *turn.Step, m *gauged, c call, stream func(string, bool)) (*models.Reply, error) {
+func (s *Supervisor) attempt(ctx context.Context, l *ledger, parent *turn.Step, m *gauged, c call, stream func(string, bool), first bool) (*models.Reply, error) {
 	budget := s.budget(m, c.history, c.settings)
 	messages, view, err := history.Build(c.request, budget)
 	if err == nil && m.learnWindow(ctx, view.Tokens.Total()) {
-		return s.attempt(ctx, l, parent, m, c, stream)
+		return s.attempt(ctx, l, parent, m, c, stream, first)
 	} else if err != nil {
 		return nil, err
 	}
 	estimate := view.Tokens.Total()
-	if err := l.afford(estimate); err != nil {
+	if c.permit != nil {
+		err = c.permit(ctx, view, first)
+	}
+	if err := cmp.Or(err, l.afford(estimate)); err != nil {
 		return nil, err
 	}
 
@@ -85,6 +90,8 @@ func (s *Supervisor) attempt(ctx context.Context, l *ledger, parent *turn.Step, 
 	step := &turn.Step{Kind: turn.ModelStep, Name: m.Name, View: view, Usage: turn.Usage{Calls: 1}, MS: turn.Since(start)}
 	if e, ok := errors.AsType[*models.Error](err); ok && e.Kind == models.Overflow {
 		m.Refused(budget, estimate, e.Window, e.Counted)
+	} else if ok && e.RateLimited {
+		s.rateLimited.Store(time.Now().Unix())
 	}
 	if err != nil {
 		step.Error = err.Error()

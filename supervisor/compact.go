@@ -170,9 +170,3 @@ func (s *Supervisor) fold(ctx context.Context, l *ledger, step *turn.Step, c tur
 // Wait returns when the summaries under way are stored, or ctx ends. Its error
 // is why the latest was dropped, which loses nothing but the summary.
 func (s *Supervisor) Wait(ctx context.Context) error { return s.compactor.wait(ctx, "") }
-
-// Close abandons the summaries under way. A later turn starts them again.
-func (s *Supervisor) Close() {
-	s.compactor.cancel(func(*job) bool { return true })
-	_ = s.Wait(context.Background())
-}

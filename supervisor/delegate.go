@@ -19,20 +19,36 @@ const atOnce = 4
 // delegate runs the chosen specialists side by side, shows their answers in
 // order, and returns one result for each of the routing model's calls.
 func (r *run) delegate(ctx context.Context, d decision) *ai.Message {
-	lanes := newLanes(r.emit)
 	earlier := slices.Clone(r.record.Answers)
 	handovers := make([]*handover, len(d.choices))
+	var jobs []func()
 	for i, choice := range d.choices {
-		if !r.repeats(choice) {
-			handovers[i] = r.handOver(choice, earlier, lanes.open())
+		if r.repeats(choice) {
+			continue
 		}
+		h := r.handOver(choice, earlier)
+		work := func() { h.work(ctx) }
+		if s := r.adopt(choice); s != nil {
+			h, work = s.handover, func() { <-s.done; s.cancel() }
+		}
+		if choice.Call != nil {
+			d.Route = routeOf(choice)
+		}
+		handovers[i], r.record.Steps = h, append(r.record.Steps, h.step)
+		h.lane.open(turn.Event{Kind: turn.Routed, Agent: choice.Agent, Route: d.Route})
+		jobs = append(jobs, func() {
+			// Among others, a failure is told there and then.
+			if work(); h.err != nil && len(d.choices)+len(earlier) > 1 && ctx.Err() == nil {
+				h.emit(turn.Event{Kind: turn.Notice, Text: h.agent.Name + " failed: " + h.err.Error()})
+			}
+			h.lane.close()
+		})
 	}
+	r.abandon()
 	var group errgroup.Group // without a context: one failure must not cancel the others
 	group.SetLimit(atOnce)
-	for _, h := range handovers {
-		if h != nil {
-			group.Go(func() error { h.run(ctx, d, len(d.choices) > 1 || len(earlier) > 0); return nil })
-		}
+	for _, job := range jobs {
+		group.Go(func() error { job(); return nil })
 	}
 	_ = group.Wait()
 
@@ -63,26 +79,15 @@ func (r *run) repeats(c routing.Choice) bool {
 	return slices.ContainsFunc(r.record.Steps, func(s *turn.Step) bool { return s.Name == next.Name && slices.Equal(s.Input, next.Input) })
 }
 
-func (r *run) handOver(c routing.Choice, earlier []turn.Answer, lane *lane) *handover {
+func (r *run) handOver(c routing.Choice, earlier []turn.Answer) *handover {
 	agent, _ := r.team.Agent(c.Agent) // routing chooses only from the team
-	h := &handover{turn: r, agent: agent, choice: c, earlier: earlier, lane: lane, step: stepOf(c)}
-	r.record.Steps = append(r.record.Steps, h.step)
-	return h
+	return &handover{turn: r, agent: agent, task: c.Task, earlier: earlier, lane: &lane{lanes: &r.lanes}, step: stepOf(c)}
 }
 
-// run has the agent answer in its lane. Among others, its failure is told there and then.
-func (h *handover) run(ctx context.Context, d decision, amongOthers bool) {
-	defer h.lane.close()
-	if h.choice.Call != nil {
-		d.Route = routeOf(h.choice)
-	}
-	h.emit(turn.Event{Kind: turn.Routed, Route: d.Route})
+func (h *handover) work(ctx context.Context) {
 	start := time.Now()
 	h.err = h.answer(ctx)
 	h.step.MS = turn.Since(start)
-	if h.err != nil && amongOthers && ctx.Err() == nil {
-		h.emit(turn.Event{Kind: turn.Notice, Text: h.agent.Name + " failed: " + h.err.Error()})
-	}
 }
 
 // collect puts a hand-over's answer in the record, and returns it as a tool's result.

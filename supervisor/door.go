@@ -37,6 +37,8 @@ type Message struct {
 	Text string
 	// Agent, if set, answers without any routing.
 	Agent string
+	// Corrects says that routing should have chosen Agent, and should from now on.
+	Corrects bool
 }
 
 func checkMessage(text string) error {

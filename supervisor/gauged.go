@@ -16,6 +16,8 @@ type gauged struct {
 	*models.Model
 	*history.Gauge
 	asked sync.Once
+	// prompts holds each agent's lastPrompt.
+	prompts sync.Map
 
 	mu    sync.Mutex
 	saved turn.Limits

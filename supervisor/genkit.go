@@ -62,7 +62,7 @@ func chunksTo(responder aix.Responder) func(turn.Event) {
 func (s *Supervisor) begin(ctx context.Context, session *aix.SessionRunner[turn.State], input *aix.AgentInput, v *visit) (*run, error) {
 	at := aix.TurnContextFromContext(ctx)
 	r := &run{Supervisor: s, visit: v, team: s.crew.Load(), caller: tools.CallerOf(ctx), parent: at.ParentSnapshotID}
-	r.ledger.limit = s.config.MaxTurnTokens
+	r.ledger.limit, r.lanes.emit = s.config.MaxTurnTokens, r.emit
 	var err error
 	if s.transcript == nil {
 		messages := session.Messages()

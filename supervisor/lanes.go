@@ -1,6 +1,7 @@
 package supervisor
 
 import (
+	"slices"
 	"sync"
 
 	"github.com/usher/usher/supervisor/turn"
@@ -14,36 +15,25 @@ type lanes struct {
 	waiting []*lane
 }
 
+// lane holds its events until it is opened, which it may never be.
 type lane struct {
 	*lanes
 	held   []turn.Event
 	closed bool
 }
 
-func newLanes(emit func(turn.Event)) *lanes { return &lanes{emit: emit} }
-
-func (l *lanes) open() *lane {
-	l.mu.Lock()
-	defer l.mu.Unlock()
-	l.waiting = append(l.waiting, &lane{lanes: l})
-	return l.waiting[len(l.waiting)-1]
+// open puts the lane last in order, with first before all that it holds.
+func (l *lane) open(first turn.Event) {
+	l.change(func() { l.held, l.waiting = slices.Insert(l.held, 0, first), append(l.waiting, l) })
 }
 
-func (l *lane) send(e turn.Event) {
+func (l *lane) send(e turn.Event) { l.change(func() { l.held = append(l.held, e) }) }
+func (l *lane) close()            { l.change(func() { l.closed = true }) }
+
+func (l *lanes) change(do func()) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	l.held = append(l.held, e)
-	l.flush()
-}
-
-func (l *lane) close() {
-	l.mu.Lock()
-	defer l.mu.Unlock()
-	l.closed = true
-	l.flush()
-}
-
-func (l *lanes) flush() {
+	do()
 	for ; len(l.waiting) > 0; l.waiting = l.waiting[1:] {
 		first := l.waiting[0]
 		for _, e := range first.held {

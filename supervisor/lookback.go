@@ -39,7 +39,8 @@ func (h *handover) lookBack(ctx context.Context, request *history.Request) {
 	}
 	r.recalled.Do(func() {
 		var err error
-		if r.quotes, err = history.Recall(ctx, r.transcript, r.record.Session, r.record.Turn-1, r.record.Input, r.caller.Now()); err != nil && ctx.Err() == nil {
+		// The result serves all the turn's agents, so the end of one must not cut it short.
+		if r.quotes, err = history.Recall(context.WithoutCancel(ctx), r.transcript, r.record.Session, r.record.Turn-1, r.record.Input, r.caller.Now()); err != nil {
 			h.emit(turn.Event{Kind: turn.Notice, Text: "earlier turns could not be searched: " + err.Error()})
 		}
 	})
@@ -57,7 +58,7 @@ func (h *handover) view(request history.Request) turn.View {
 // recap covers the whole conversation, or says what it leaves out.
 func (h *handover) catchUp(ctx context.Context, request *history.Request, v turn.View) turn.View {
 	r := h.turn
-	if v.From > v.Summary+1 && r.transcript != nil && r.config.HistoryMode == Summarize {
+	if v.From > v.Summary+1 && r.transcript != nil && r.config.HistoryMode == Summarize && h.confirmed(ctx) == nil {
 		h.emit(turn.Event{Kind: turn.Progress, Text: "catching up on the conversation"})
 		until := func(c turn.Conversation, b history.Budget) int { return max(history.Due(c, b), v.From-1) }
 		_, _ = r.compactNow(ctx, &r.ledger, h.step, r.record.Session, until) // what is still missing is told below

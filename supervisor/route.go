@@ -29,6 +29,7 @@ func only(agent string, route turn.Route) decision {
 
 // supervise routes and delegates, for as long as the routing model asks for control back.
 func (r *run) supervise(ctx context.Context) error {
+	defer r.abandon()
 	d, err := r.route(ctx)
 	if err != nil {
 		return err
@@ -48,60 +49,84 @@ func (r *run) supervise(ctx context.Context) error {
 }
 
 // route decides who answers first: the user, else the local router if it is sure, else the model.
-func (r *run) route(ctx context.Context) (decision, error) {
-	if name := r.visit.message.Agent; name != "" {
-		a, err := r.team.Agent(name)
-		if err != nil {
-			return decision{}, err
-		}
-		return only(a.Name, turn.Route{By: turn.ByUser, Confidence: 1, Reason: "the user named it"}), nil
+func (r *run) route(ctx context.Context) (d decision, err error) {
+	m := r.visit.message
+	if m.Agent != "" && !m.Corrects {
+		return r.named(turn.Route{By: turn.ByUser, Confidence: 1, Reason: "the user named it"})
 	}
-	if len(r.team.Agents) == 1 {
-		return only(r.team.DefaultName(), turn.Route{By: turn.ByLocal, Confidence: 1, Reason: "it is the only agent"}), nil
-	}
-	if r.config.Router != RouteModel {
-		guess := r.team.local().Route(r.record.Input, r.conversation)
-		if alone, err := r.localDecides(ctx, guess); err != nil || alone {
-			return only(guess.Agent(), guess.Route()), err
+	var guess routing.Guess
+	if r.config.Router != RouteModel || len(r.team.Agents) == 1 {
+		if guess, err = r.guess(ctx, r.team.learner, r.caller.User, r.record.Input, r.conversation); err != nil {
+			return d, err
 		}
 	}
-	d, err := r.askModel(ctx, nil)
+	switch {
+	case m.Agent != "":
+		d, err = r.named(turn.Route{By: turn.ByUser, Confidence: 1, Reason: "the user corrected the route", Corrected: true})
+	case !r.asksModel(r.team, guess):
+		r.noteUnusedPrompt()
+		return decision{Route: guess.Route(), choices: guess.Choices()}, nil
+	default:
+		if r.config.Router == RouteAuto && !guess.Several {
+			r.speculate(ctx, guess.Agent())
+		}
+		d, err = r.askModel(ctx, nil)
+		d, err = r.orFallback(r.team, d, err)
+	}
+	if err == nil && r.teaches(d) {
+		r.record.Lesson = guess.Lesson(r.record.Input, r.conversation, d.choices[0].Agent, d.By)
+	}
+	return d, err
+}
+
+func (r *run) named(route turn.Route) (decision, error) {
+	a, err := r.team.Agent(r.visit.message.Agent)
+	if err != nil {
+		return decision{}, err
+	}
+	return only(a.Name, route), nil
+}
+
+// teaches reports whether a decision is a plain choice of one agent, by someone worth learning from.
+func (r *run) teaches(d decision) bool {
+	return d.Corrected || d.By == turn.ByModel && len(d.choices) == 1 && !d.choices[0].ReportBack && !models.Small(r.routingModel(r.team))
+}
+
+func (s *Supervisor) routingModel(team *crew) string { return cmp.Or(team.Model, s.config.Model) }
+
+// asksModel reports whether the routing model decides, given the local router's guess.
+func (s *Supervisor) asksModel(team *crew, guess routing.Guess) bool {
+	switch {
+	case len(team.Agents) == 1 || s.config.Router == RouteLocal:
+		return false
+	case s.config.Router == RouteModel:
+		return true
+	}
+	return !guess.Sure && !models.Small(s.routingModel(team))
+}
+
+func (r *run) noteUnusedPrompt() {
+	if name := r.routingModel(r.team); r.config.Router == RouteAuto && r.team.Routing != "" && models.Small(name) {
+		r.team.unusedPrompt.Do(func() {
+			r.notify("%s routes badly, so the local router decides and the routing prompt is unused; --router model uses it", name)
+		})
+	}
+}
+
+// orFallback gives the default agent a turn that the routing model did not
+// place, unless it would only fail in the same way.
+func (s *Supervisor) orFallback(team *crew, d decision, err error) (decision, error) {
 	reason := "the routing model chose no agent"
-	if r.canFallBack(err) {
+	elsewhere := cmp.Or(team.fallback().Model, s.config.Model) != s.routingModel(team)
+	if e, ok := errors.AsType[*models.Error](err); ok && (e.Kind == models.Blank || e.Kind == models.Rejected || elsewhere) {
 		reason = "routing failed: " + err.Error()
 	} else if err != nil || len(d.choices) > 0 {
 		return d, err
 	}
-	return only(r.team.DefaultName(), turn.Route{By: turn.ByFallback, Reason: reason}), nil
+	return only(team.DefaultName(), turn.Route{By: turn.ByFallback, Reason: reason}), nil
 }
 
-func (r *run) routingModel() string { return cmp.Or(r.team.Model, r.config.Model) }
-
-// localDecides reports whether the local router's guess stands without the model.
-func (r *run) localDecides(ctx context.Context, guess routing.Guess) (bool, error) {
-	if r.config.Router == RouteLocal || guess.Sure && r.team.Routing == "" {
-		return true, nil
-	}
-	m, err := r.open(ctx, r.routingModel())
-	if err != nil {
-		return false, err
-	}
-	if m.Small && r.team.Routing != "" {
-		r.team.unusedPrompt.Do(func() {
-			r.notify("%s routes badly, so the local router decides and the routing prompt is unused; --router model uses it", m.Name)
-		})
-	}
-	return guess.Sure || m.Small, nil
-}
-
-// canFallBack reports whether the default agent could succeed where the routing call failed.
-func (r *run) canFallBack(err error) bool {
-	e, ok := errors.AsType[*models.Error](err)
-	return ok && (e.Kind == models.Blank || e.Kind == models.Rejected || cmp.Or(r.team.fallback().Model, r.config.Model) != r.routingModel())
-}
-
-// askModel offers the specialists to the routing model as tools. Work is the
-// hand-overs of this turn so far, with their results.
+// askModel has the routing model decide. Work is the hand-overs of this turn so far, with their results.
 func (r *run) askModel(ctx context.Context, work []*ai.Message) (decision, error) {
 	step := &turn.Step{Kind: turn.RouteStep}
 	r.record.Steps = append(r.record.Steps, step)
@@ -109,20 +134,27 @@ func (r *run) askModel(ctx context.Context, work []*ai.Message) (decision, error
 	if err := r.step(); err != nil {
 		return decision{}, err
 	}
-	settings := r.team.Settings
+	c := r.routingCall(r.team, r.record.Input, r.conversation, work)
+	c.emit = r.emit
+	return r.choose(ctx, &r.ledger, step, r.team, c)
+}
+
+// routingCall offers the specialists to the routing model as tools.
+func (s *Supervisor) routingCall(team *crew, message string, c turn.Conversation, work []*ai.Message) call {
+	settings := team.Settings
 	settings.Think = cmp.Or(settings.Think, new(false))
-	tail, message := routing.Tail(r.conversation, r.record.Input)
-	reply, err := r.call(ctx, &r.ledger, step, call{
-		model: r.routingModel(), settings: settings, emit: r.emit,
-		request: history.Request{
-			Tools: r.team.asks, Instructions: routing.Prompt(r.team.Routing, r.team.DefaultName()),
-			Conversation: tail, Message: message, Work: work,
-		},
-	})
+	tail, message := routing.Tail(c, message)
+	return call{model: s.routingModel(team), settings: settings, request: history.Request{
+		Tools: team.asks, Instructions: routing.Prompt(team.Routing, team.DefaultName()), Conversation: tail, Message: message, Work: work,
+	}}
+}
+
+func (s *Supervisor) choose(ctx context.Context, l *ledger, step *turn.Step, team *crew, c call) (decision, error) {
+	reply, err := s.call(ctx, l, step, c)
 	if err != nil {
 		return decision{}, err
 	}
-	d := decision{said: reply.Message, choices: routing.Choices(reply.Calls, r.team.Names(), r.team.DefaultName())}
+	d := decision{said: reply.Message, choices: routing.Choices(reply.Calls, team.Names(), team.DefaultName())}
 	if len(d.choices) > 0 {
 		d.Route = routeOf(d.choices[0])
 	}

@@ -18,13 +18,16 @@ import (
 
 // handover is one specialist's work in a turn.
 type handover struct {
-	turn   *run
-	agent  *agents.Agent
-	choice routing.Choice
+	turn  *run
+	agent *agents.Agent
+	// task is the agent's part of the message, if it has only a part.
+	task string
 	// earlier are the answers that the turn had when the hand-over was decided.
 	earlier []turn.Answer
 	lane    *lane
 	step    *turn.Step
+	// gate is set in a speculation, and closed when that is confirmed.
+	gate <-chan struct{}
 
 	model *gauged
 	text  strings.Builder
@@ -54,13 +57,18 @@ func (h *handover) answer(ctx context.Context) (err error) {
 		return nil
 	}
 	c := h.prepare(ctx, ahead)
-	for {
-		if err := h.turn.step(); err != nil {
-			return err
+	for speculative := h.gate != nil; ; speculative = false {
+		if !speculative { // a guess must not use up the turn's steps
+			if err := h.turn.step(); err != nil {
+				return err
+			}
 		}
 		reply, err := h.ask(ctx, &c)
-		if err != nil {
+		if err = cmp.Or(h.confirmed(ctx), err); err != nil {
 			return err
+		}
+		if h.notePrompt(); speculative {
+			h.turn.steps.Add(1)
 		}
 		if len(reply.Calls) == 0 {
 			h.noteCut(reply.Finish)
@@ -78,6 +86,12 @@ func (h *handover) answer(ctx context.Context) (err error) {
 func (h *handover) prepare(ctx context.Context, ahead foresight) call {
 	r := h.turn
 	c := call{model: h.model.Name, settings: h.agent.Settings, history: h.agent.History, emit: h.emit}
+	c.permit = func(ctx context.Context, view turn.View, first bool) error {
+		if first && h.uncached(view) <= mostWasted {
+			return nil
+		}
+		return h.confirmed(ctx)
+	}
 	c.request = history.Request{Instructions: h.agent.Instructions, Facts: r.facts, Conversation: r.conversation, Message: r.record.Input}
 	var after []string
 	for _, a := range h.earlier {
@@ -85,8 +99,8 @@ func (h *handover) prepare(ctx context.Context, ahead foresight) call {
 			after = append(after, fmt.Sprintf("[The %s specialist has answered already:\n%s]", a.Agent, h.budget().Clip(a.Text, h.budget().Room()/4/len(h.earlier))))
 		}
 	}
-	if h.choice.Task != "" {
-		after = append(after, "[Your part of the message above: "+h.choice.Task+"]")
+	if h.task != "" {
+		after = append(after, "[Your part of the message above: "+h.task+"]")
 	}
 	for _, tool := range ahead.offered {
 		c.request.Tools = append(c.request.Tools, models.Describe(tool))
@@ -147,7 +161,7 @@ func (h *handover) ask(ctx context.Context, c *call) (*models.Reply, error) {
 func (h *handover) condense(ctx context.Context, request *history.Request, tokens int) error {
 	b := h.budget()
 	// Each piece brings its instructions and its notes, which are read once more.
-	if err := h.turn.ledger.afford(b.Count(request.Message) * 5 / 4); err != nil {
+	if err := cmp.Or(h.confirmed(ctx), h.turn.ledger.afford(b.Count(request.Message)*5/4)); err != nil {
 		return err
 	}
 	condenser := history.Condenser{

@@ -18,6 +18,7 @@ import (
 	"github.com/usher/usher/agents"
 	"github.com/usher/usher/models"
 	"github.com/usher/usher/supervisor/history"
+	"github.com/usher/usher/supervisor/routing"
 	"github.com/usher/usher/supervisor/turn"
 )
 
@@ -68,19 +69,28 @@ type Config struct {
 	SummaryModel string
 	// MaxTurnTokens is the most that one turn may spend. Default 200,000.
 	MaxTurnTokens int
+	// Encoder defaults to none, with which the local router reads words alone.
+	Encoder Encoder
+	// CacheDir keeps what is computed from the team's files. Default none.
+	CacheDir string
+	// NoSpeculation keeps the likeliest specialist from starting beside a routing call.
+	NoSpeculation bool
 }
 
 // Transcript is what usher's own store can do beyond a Genkit session store.
 // The store package documents each method.
 type Transcript interface {
 	Lease(ctx context.Context, session, owner, team, holder string, message turn.Exchange) (release func(), err error)
-	Commit(ctx context.Context, r *turn.Record, owner, team, parent, holder string) error
+	Commit(ctx context.Context, r *turn.Record, scope turn.Scope, parent, holder string) error
 	MoveHead(ctx context.Context, session, from, to string) error
 	Conversation(ctx context.Context, session string, size int, summarized bool) (turn.Conversation, error)
 	history.Index
 
 	Backlog(ctx context.Context, session string, through, size int) (turn.Conversation, []string, error)
 	SaveSummary(ctx context.Context, snapshot, text string, usage turn.Usage) error
+
+	Learning(ctx context.Context, scope turn.Scope) (turn.Learning, error)
+	Lessons(ctx context.Context, scope turn.Scope) ([]turn.Lesson, error)
 
 	Facts(ctx context.Context, owner string) ([]turn.Fact, error)
 	Limits(ctx context.Context, model string) (turn.Limits, error)
@@ -97,6 +107,13 @@ type Supervisor struct {
 	compactor  compactor
 	// held lists the sessions of a plain store that are in a turn.
 	held sync.Map
+	// rateLimited is when a provider last answered 429, in Unix seconds.
+	rateLimited atomic.Int64
+	encoder     func() (routing.Encoder, error)
+	// background is the work that prepares routers. It ends with alive.
+	background sync.WaitGroup
+	alive      context.Context
+	stop       context.CancelFunc
 
 	mu     sync.Mutex
 	gauged map[string]*gauged
@@ -114,6 +131,8 @@ func New(g *genkit.Genkit, c Config) (*Supervisor, error) {
 		return nil, err
 	}
 	s := &Supervisor{config: c, gauged: map[string]*gauged{}}
+	s.alive, s.stop = context.WithCancel(context.Background())
+	s.encoder = sync.OnceValues(func() (routing.Encoder, error) { return c.Encoder.Open(s.alive) })
 	s.transcript, _ = c.Store.(Transcript)
 	if err := s.SetTeam(c.Team); err != nil {
 		return nil, err
@@ -143,3 +162,11 @@ func (c Config) validate() error {
 // Agent returns the supervisor as a Genkit agent. Its callers hold no lease, so
 // of two turns at once on one session of a [Transcript], the later one fails.
 func (s *Supervisor) Agent() *aix.Agent[turn.State] { return s.agent }
+
+// Close abandons the work in the background. A later process takes it up again.
+func (s *Supervisor) Close() {
+	s.stop()
+	s.compactor.cancel(func(*job) bool { return true })
+	_ = s.Wait(context.Background())
+	s.background.Wait()
+}

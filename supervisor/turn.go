@@ -27,7 +27,10 @@ type run struct {
 
 	record *turn.Record
 	ledger ledger
-	steps  atomic.Int32
+	lanes  lanes
+	// speculation is under way, and neither adopted nor abandoned.
+	speculation *speculation
+	steps       atomic.Int32
 	// answering is set by the first text.
 	answering atomic.Bool
 	// failures are the errors of the specialists who failed.
@@ -47,6 +50,7 @@ func (r *run) take(ctx context.Context) error {
 		return err
 	}
 	r.compactLater(ctx) // never on the user's time
+	r.studyLater()
 	return err
 }
 
@@ -114,7 +118,7 @@ func (r *run) commit(ctx context.Context) error {
 	if r.transcript == nil {
 		return nil
 	}
-	if err := r.transcript.Commit(context.WithoutCancel(ctx), r.record, r.caller.User, r.team.Dir, r.parent, r.visit.holder); err != nil {
+	if err := r.transcript.Commit(context.WithoutCancel(ctx), r.record, r.team.learner.roster.Scope(r.caller.User), r.parent, r.visit.holder); err != nil {
 		return notSaved(r.record, err)
 	}
 	return nil

@@ -12,6 +12,22 @@ import (
 // mostRecall bounds recall in a large budget, since none of it is ever cached.
 const mostRecall = 1800
 
+// mostRecall is less on a slow model: what it reads in a few seconds.
+func (b Budget) mostRecall() int {
+	if b.ReadRate == 0 {
+		return mostRecall
+	}
+	return min(mostRecall, max(200, int(b.ReadRate*4)/100*100))
+}
+
+// recallReserve is kept free once turns have left the view, so that recall need not move the window.
+func (b Budget) recallReserve() int {
+	if b.mostRecall() < mostRecall {
+		return min(b.mostRecall(), b.usable()/3)
+	}
+	return b.usable() / 10
+}
+
 // Quote is an earlier message that bears on the new one.
 type Quote struct {
 	Turn int

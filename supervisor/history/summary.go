@@ -39,7 +39,7 @@ func Due(c turn.Conversation, b Budget) int {
 	if len(pairs) <= alwaysShown {
 		return 0
 	}
-	if pairs[0].n <= c.Summary.Through+1 && size(pairs)+b.Count(c.Summary.Text) <= b.usable()*9/10 {
+	if pairs[0].n <= c.Summary.Through+1 && size(pairs)+b.Count(c.Summary.Text) <= b.usable()*19/20-b.recallReserve() {
 		return 0
 	}
 	start := len(pairs) - alwaysShown

@@ -11,6 +11,11 @@ import (
 // alwaysShown turns stay in view, clipped if need be, since follow-ups lean on them.
 const alwaysShown = 2
 
+// cheapMiss is how many tokens a fast model reads afresh without anyone noticing.
+const cheapMiss = 2500
+
+func latest(pairs []pair) []pair { return pairs[max(0, len(pairs)-alwaysShown):] }
+
 // past is the history that one request shows.
 type past struct {
 	summary string
@@ -68,15 +73,20 @@ func fitPast(c turn.Conversation, quotes []Quote, room int, b Budget, view *turn
 	}
 	all := unsummarized(c, b)
 	anchored := len(all) > 0 && all[0].n <= c.Summary.Through+1
-	p.turns = window(all, anchored, room, b)
+	if p.turns = all; !anchored || all[0].n > 1 || size(all) > room {
+		p.turns = window(all, anchored, max(room-b.recallReserve(), min(room, size(latest(all)))), b)
+	}
 
-	// Recall first uses what the turns leave. Pushing turns out costs a cache miss.
-	last := size(p.turns[max(0, len(p.turns)-alwaysShown):])
+	// Recall uses what the turns leave. It may push turns out only where the cache miss is cheap.
 	firstShown := func() int { return c.Last().Turn + 1 - len(p.turns) }
-	recall := pickQuotes(quotes, firstShown(), min(mostRecall, room-last), b)
+	fixed := p.turns
+	if size(p.turns) <= cheapMiss && b.mostRecall() == mostRecall {
+		fixed = latest(p.turns)
+	}
+	recall := pickQuotes(quotes, firstShown(), min(b.mostRecall(), room-size(fixed)), b)
 	if size(p.turns)+recall.tokens > room {
 		p.turns = window(p.turns, false, room-recall.tokens, b)
-		recall = pickQuotes(quotes, firstShown(), min(mostRecall, room-size(p.turns)), b)
+		recall = pickQuotes(quotes, firstShown(), min(b.mostRecall(), room-size(p.turns)), b)
 	}
 
 	p.recall, view.Recalled = recall.text, recall.turns

@@ -140,7 +140,7 @@ func (v vocabulary) vector(s sample, terms []term) (features []feature, known fl
 		group := v.Terms[f.index-shapeFeatures] & 1
 		features[i].value /= float32(math.Sqrt(seen[group] + all[group])) // both groups together have length 1
 	}
-	const shapeWeight = 0.3
+	const shapeWeight = 0.5
 	for index, present := range [shapeFeatures]bool{
 		biasFeature: true, pastedFeature: s.pasted, barePasteFeature: s.instruction == "",
 		askedFeature: s.asked, shortFeature: len(strings.Fields(s.instruction)) <= 3 && !s.pasted,

@@ -3,39 +3,55 @@ package routing
 import (
 	"math"
 	"math/rand/v2"
+	"slices"
+
+	"github.com/viterin/vek/vek32"
 )
 
 // linear is a softmax regression. Its last class is not an agent but "whoever
 // spoke last", which is what a follow-up asks for.
 type linear struct {
 	Classes int
-	// Weights holds each feature's weights for all classes together.
-	Weights []float32
+	// Sparse holds each feature's weights for all classes together.
+	Sparse []float32
+	// Dense holds each class's weights for a sentence vector, if the model reads one.
+	Dense [][]float32
 }
 
-// lesson is one training example.
-type lesson struct {
+// input is what a model reads.
+type input struct {
 	features []feature
+	vector   []float32
+}
+
+// drill is one training example.
+type drill struct {
+	input
+	// offset is what the models beneath this one make of it.
+	offset []float32
 	// class is right. If stays is set, then so is the last class: the data cannot say which.
 	class  int
 	stays  bool
 	weight float32
 }
 
-func (m linear) stay() int { return m.Classes - 1 }
-
-// predict writes the classes' probabilities to p.
-func (m linear) predict(features []feature, p []float32) {
-	clear(p)
-	for _, f := range features {
-		for class, w := range m.Weights[int(f.index)*m.Classes:][:m.Classes] {
-			p[class] += w * f.value
+// addLogits adds the model's evidence for each class to logits.
+func (m linear) addLogits(in input, logits []float32) {
+	for _, f := range in.features {
+		for class, w := range m.Sparse[int(f.index)*m.Classes:][:m.Classes] {
+			logits[class] += w * f.value
 		}
 	}
-	highest := p[0]
-	for _, score := range p {
-		highest = max(highest, score)
+	if in.vector != nil {
+		for class, weights := range m.Dense {
+			logits[class] += vek32.Dot(weights, in.vector)
+		}
 	}
+}
+
+// softmax turns logits into probabilities, in place.
+func softmax(p []float32) {
+	highest := slices.Max(p)
 	var sum float32
 	for class := range p {
 		p[class] = float32(math.Exp(float64(p[class] - highest)))
@@ -48,30 +64,55 @@ func (m linear) predict(features []feature, p []float32) {
 
 // fit trains by stochastic gradient descent. Stopping after a few passes keeps
 // the weights small, and the fixed seed makes a team always route the same way.
-func fit(lessons []lesson, features, classes int) linear {
-	const passes, firstRate = 16, 2.0
-	m := linear{Classes: classes, Weights: make([]float32, features*classes)}
+func fit(drills []drill, features, width, classes int) linear {
+	m := linear{Classes: classes, Sparse: make([]float32, features*classes)}
+	if width > 0 {
+		m.Dense = matrix(classes, width)
+	}
+	passes := 16
+	if len(drills) > 3000 {
+		passes /= 2
+	}
 	random := rand.New(rand.NewPCG(1, 1))
-	gradient := make([]float32, classes)
+	gradient, scaled := make([]float32, classes), make([]float32, width)
 	for pass := range passes {
-		rate := firstRate * float32(passes-pass) / passes
-		for _, i := range random.Perm(len(lessons)) {
-			l := lessons[i]
-			m.predict(l.features, gradient)
-			if l.stays {
-				right := gradient[l.class] + gradient[m.stay()] + 1e-9
-				gradient[l.class] -= gradient[l.class] / right
-				gradient[m.stay()] -= gradient[m.stay()] / right
-			} else {
-				gradient[l.class]--
-			}
-			for _, f := range l.features {
-				weights, step := m.Weights[int(f.index)*classes:][:classes], rate*l.weight*f.value
-				for class, g := range gradient {
-					weights[class] -= step * g
+		rate := 1.2 * float32(passes-pass) / float32(passes)
+		for _, i := range random.Perm(len(drills)) {
+			d := drills[i]
+			m.gradient(d, gradient)
+			for class, g := range gradient {
+				step := -rate * d.weight * g
+				if max(step, -step) < 1e-3 { // most classes, most of the time
+					continue
+				}
+				for _, f := range d.features {
+					m.Sparse[int(f.index)*classes+class] += step * f.value
+				}
+				if d.vector != nil && width > 0 {
+					vek32.Add_Inplace(m.Dense[class], vek32.MulNumber_Into(scaled, d.vector, step))
 				}
 			}
 		}
 	}
 	return m
+}
+
+// gradient writes the derivative of the drill's loss by each logit to g.
+func (m linear) gradient(d drill, g []float32) {
+	clear(g)
+	copy(g, d.offset)
+	m.addLogits(d.input, g)
+	softmax(g)
+	if !d.stays {
+		g[d.class]--
+		return
+	}
+	stay := m.Classes - 1
+	right := g[d.class] + g[stay] + 1e-9
+	g[d.class] -= g[d.class] / right
+	g[stay] -= g[stay] / right
+}
+
+func matrix(rows, columns int) [][]float32 {
+	return slices.Collect(slices.Chunk(make([]float32, rows*columns), columns))
 }

@@ -2,76 +2,26 @@ package routing
 
 import (
 	"cmp"
-	_ "embed"
 	"math"
 	"slices"
-	"strings"
+
+	"github.com/viterin/vek/vek32"
 
 	"github.com/usher/usher/supervisor/turn"
 )
 
-// followUps are model-written messages that mean nothing without the turn
-// before. One that starts with "?" answers a question.
-//
-//go:embed followups.txt
-var followUps string
+// DefaultThreshold is the confidence at which the local router is sure, unless a team sets its own.
+const DefaultThreshold = 0.85
 
-// Local routes in process, by a linear classifier over words. It is safe for concurrent use.
-type Local struct {
-	agents     []string
-	fallback   string
-	vocabulary vocabulary
-	model      linear
-}
-
-// Train learns from the members' descriptions and the roster's cases.
-func Train(r Roster) *Local {
-	l := &Local{fallback: r.Default}
-	var samples []sample
-	var lessons []lesson
-	add := func(s sample, class int) {
-		samples = append(samples, s)
-		lessons = append(lessons, lesson{class: class, stays: class < len(l.agents) && s.last == l.agents[class]})
-	}
-	for i, m := range r.Members {
-		l.agents = append(l.agents, m.Name)
-		add(sample{instruction: m.Name + " " + m.Description}, i)
-	}
-	for _, c := range r.Cases {
-		conversation, _ := c.Conversation() // the loader has checked it
-		if class := slices.Index(l.agents, c.Agents[0]); class >= 0 && len(c.Agents) == 1 {
-			add(sampleOf(c.Input, conversation), class)
-		}
-	}
-	for line := range strings.Lines(followUps) {
-		said, asked := strings.CutPrefix(strings.TrimSpace(line), "?")
-		add(sample{instruction: said, asked: asked}, len(l.agents))
-	}
-
-	texts := make([][]term, len(samples))
-	for i, s := range samples {
-		texts[i] = termsOf(s.instruction)
-	}
-	l.vocabulary = newVocabulary(texts)
-	for i, s := range samples {
-		lessons[i].features, _ = l.vocabulary.vector(s, texts[i])
-	}
-	balance(lessons, len(l.agents)+1)
-	l.model = fit(lessons, l.vocabulary.size(), len(l.agents)+1)
-	return l
-}
-
-// balance weighs lessons so that having more examples counts for little.
-func balance(lessons []lesson, classes int) {
-	counts := make([]float64, classes)
-	for _, l := range lessons {
-		counts[l.class]++
-	}
-	mean := float64(len(lessons)) / float64(classes)
-	for i, l := range lessons {
-		lessons[i].weight = float32(min(2, math.Sqrt(mean/counts[l.class])))
-	}
-}
+const (
+	// fewExamples are too few to tell where an agent's subject ends.
+	fewExamples = 5
+	// With manyExamples for every agent, confidence overpromises less, and less of it is enough.
+	manyExamples = 100
+	// A message is familiar with knownShare of its letters in the vocabulary, or an example nearEnough in meaning.
+	knownShare, nearEnough = 0.3, 0.4
+	nearestWeight          = 5.5
+)
 
 // Score is how likely an agent is to be the right one.
 type Score struct {
@@ -83,69 +33,207 @@ type Score struct {
 type Guess struct {
 	// Scores has every agent, the likeliest first.
 	Scores []Score
+	// Parts are the requests of a message that clearly holds several for different agents.
+	Parts []Choice
 	// Sure is whether the guess can stand without the model.
-	Sure   bool
-	Reason string
+	Sure bool
+	// Recheck is set if it would be sure, but for an edit of the routing prompt.
+	Recheck bool
+	// Several is set if the message seems to need more than one agent.
+	Several bool
+	Reason  string
+
+	// vector is the message's, from the named encoder, if that was needed.
+	vector  []float32
+	encoder string
+	// corrected is set if the user has corrected the route of these very words.
+	corrected bool
 }
 
 // Agent is the best guess.
 func (g Guess) Agent() string { return g.Scores[0].Agent }
 
-// Route is the guess as a turn records it.
-func (g Guess) Route() turn.Route {
-	return turn.Route{By: turn.ByLocal, Confidence: math.Round(g.Scores[0].Confidence*1000) / 1000, Reason: g.Reason}
+// Choices are the hand-overs that the guess stands for.
+func (g Guess) Choices() []Choice {
+	if g.Parts != nil {
+		return g.Parts
+	}
+	return []Choice{{Agent: g.Agent()}}
 }
 
-// Route guesses who should answer a message that follows c.
+// Route is the guess as a turn records it.
+func (g Guess) Route() turn.Route {
+	return turn.Route{By: turn.ByLocal, Confidence: math.Round(g.Scores[0].Confidence*1000) / 1000, Sure: g.Sure, Reason: g.Reason}
+}
+
+// Route guesses who should answer a message that follows c. Words decide the
+// clear cases, and the encoder, if there is one, is asked about the rest.
 func (l *Local) Route(message string, c turn.Conversation) Guess {
-	const sure, familiar = 0.8, 0.3
+	if len(l.agents) == 1 {
+		return Guess{Sure: true, Reason: "it is the only agent", Scores: []Score{{l.agents[0], 1}}}
+	}
 	s := sampleOf(message, c)
-	scores, stay, known := l.score(s)
-	g := Guess{Scores: scores, Sure: scores[0].Confidence >= sure, Reason: "it reads like the agent's examples"}
-	switch {
-	case known < familiar && s.instruction != "" && stay < sure:
-		g.Sure, g.Reason = false, "best guess: its words are unlike any example"
-	case l.several(s):
-		g.Sure, g.Reason = false, "best guess: it seems to hold several requests"
-	case !g.Sure:
-		g.Reason = "best guess: it is near the examples of several agents"
-	case stay > 0.5:
-		g.Reason = "it follows up on the agent's last answer"
+	r := reading{sample: s, terms: termsOf(s.instruction)}
+	o := l.opinion(r)
+	if e := l.exact[wording(s)]; e != nil && (e.last == s.last || o.stay < 0.5) {
+		return l.certain(o, e)
+	}
+	g := l.judge(o)
+	if !g.Sure && l.meaning != nil {
+		vector := l.meaning.Encode(s.instruction)
+		r.vector, r.deep = l.meaning.centre(vector), true
+		g = l.judge(l.opinion(r))
+		g.vector, g.encoder = vector, l.meaning.ID()
+	}
+	if parts, clear := l.parts(s); len(parts) > 1 {
+		g.Sure, g.Several, g.Reason = false, true, "best guess: it seems to hold several requests"
+		if clear && !s.pasted {
+			g.Parts = parts
+		}
 	}
 	return g
 }
 
-// score also returns how likely the sample is a follow-up, and how much of it is in the vocabulary.
-func (l *Local) score(s sample) (scores []Score, stay, known float64) {
-	features, known := l.vocabulary.vector(s, termsOf(s.instruction))
-	p := make([]float32, l.model.Classes)
-	l.model.predict(features, p)
-	if last := slices.Index(l.agents, s.last); last >= 0 {
-		stay = float64(p[l.model.stay()])
-		p[last] += p[l.model.stay()]
-	}
-	var sum float32
-	for _, share := range p[:len(l.agents)] {
-		sum += share
-	}
-	for i, agent := range l.agents {
-		scores = append(scores, Score{agent, float64(p[i] / sum)})
-	}
-	slices.SortStableFunc(scores, func(a, b Score) int { return cmp.Compare(b.Confidence, a.Confidence) })
-	return scores, stay, known
+// reading is a sample made ready for the models.
+type reading struct {
+	sample
+	terms  []term
+	vector []float32
+	// deep selects the models that read the vector.
+	deep bool
 }
 
-// several reports whether parts of the message clearly ask for different agents.
-func (l *Local) several(s sample) bool {
-	parts := requests(s.instruction)
-	if len(parts) < 2 {
-		return false
+// evidence is what the layers make of a reading.
+type evidence struct {
+	logits []float32
+	// known is how much of the text is in a vocabulary, and nearest is from [Local.nearest].
+	known   float64
+	nearest []float32
+}
+
+func (l *Local) weigh(r reading) evidence {
+	e := evidence{logits: make([]float32, l.stay()+1)}
+	for i, layer := range l.layers {
+		features, known := layer.vocabulary.vector(r.sample, r.terms)
+		e.known = max(e.known, known)
+		if !r.deep {
+			layer.words.addLogits(input{features: features}, e.logits)
+			continue
+		}
+		if i == 0 {
+			layer.words.addLogits(input{features: features}, e.logits)
+			vek32.MulNumber_Inplace(e.logits, l.meaning.wordShare)
+			vek32.Add_Inplace(e.logits, l.meaning.priors)
+		}
+		layer.both.addLogits(input{features, r.vector}, e.logits)
 	}
-	var asked []string
-	for _, part := range parts {
-		if scores, _, _ := l.score(sample{instruction: part}); scores[0].Confidence > 0.6 && !slices.Contains(asked, scores[0].Agent) {
-			asked = append(asked, scores[0].Agent)
+	if r.vector != nil && l.layers != nil {
+		// An agent's subjects lie in several clumps, which a linear model cannot see.
+		e.nearest = l.nearest(r.vector)
+		vek32.Add_Inplace(e.logits, vek32.MulNumber(e.nearest, nearestWeight))
+	}
+	return e
+}
+
+// opinion is evidence as probabilities.
+type opinion struct {
+	evidence
+	scores []Score
+	best   int
+	// stay is how likely the message is a mere follow-up, and follows whether the best agent spoke last.
+	stay    float64
+	follows bool
+	bare    bool
+}
+
+func (l *Local) opinion(r reading) opinion {
+	o := opinion{evidence: l.weigh(r), bare: r.instruction == ""}
+	p := slices.Clone(o.logits)
+	if r.deep { // its three kinds of evidence overlap, and their sum overstates them
+		vek32.MulNumber_Inplace(p, 0.68)
+	}
+	softmax(p)
+	o.stay = float64(p[l.stay()])
+	last := slices.Index(l.agents, r.last)
+	if last >= 0 {
+		p[last] += p[l.stay()]
+	}
+	p = p[:l.stay()]
+	sum := vek32.Sum(p)
+	for i, agent := range l.agents {
+		o.scores = append(o.scores, Score{agent, float64(p[i] / sum)})
+	}
+	slices.SortStableFunc(o.scores, func(a, b Score) int { return cmp.Compare(b.Confidence, a.Confidence) })
+	o.best = slices.Index(l.agents, o.scores[0].Agent)
+	o.follows = o.best == last
+	return o
+}
+
+// judge decides whether an opinion is sure. A classifier is confident about
+// strangers too, so the message must also be like something that it has seen.
+func (l *Local) judge(o opinion) Guess {
+	g := Guess{Scores: o.scores}
+	threshold := cmp.Or(l.roster.Threshold, DefaultThreshold)
+	if slices.Min(l.support) >= manyExamples {
+		threshold -= (1 - threshold) / 2
+	}
+	switch {
+	case o.scores[0].Confidence < threshold:
+		g.Reason = "best guess: it is near the examples of several agents"
+	case o.follows && o.stay >= threshold:
+		g.Sure, g.Reason = true, "it follows up on the agent's last answer"
+	case l.support[o.best] < fewExamples:
+		g.Reason = "best guess: the agent has few examples"
+	case !l.familiar(o):
+		g.Reason = "best guess: it is unlike any of the agent's examples"
+	default:
+		g.Sure, g.Reason = true, "it reads like the agent's examples"
+	}
+	return g
+}
+
+func (l *Local) familiar(o opinion) bool {
+	// Strangers belong to the default agent, unless they may be another language, or for an agent with few examples.
+	welcome := (o.best == l.fallback() || o.follows) && slices.Min(l.support) >= fewExamples
+	switch {
+	case o.bare:
+		return true
+	case o.nearest == nil:
+		return o.known >= knownShare
+	}
+	return o.nearest[o.best] >= nearEnough && o.known >= knownShare/2 || welcome && o.known >= knownShare
+}
+
+// certain is the guess for a message that has an example's very words.
+func (l *Local) certain(o opinion, e *example) Guess {
+	g := Guess{Sure: true, corrected: e.corrected, Reason: "it has the words of " + e.source, Scores: []Score{{l.agents[e.class], 1}}}
+	for _, s := range o.scores {
+		if s.Agent != g.Agent() {
+			g.Scores = append(g.Scores, Score{Agent: s.Agent})
 		}
 	}
-	return len(asked) > 1
+	return g
+}
+
+// parts returns the agents that the message's clauses ask for, each with its
+// clauses, and whether all of those are clear.
+func (l *Local) parts(s sample) (parts []Choice, clear bool) {
+	clauses := requests(s.instruction)
+	if len(clauses) < 2 {
+		return nil, false
+	}
+	clear = true
+	for _, clause := range clauses {
+		o := l.opinion(reading{sample: sample{instruction: clause}, terms: termsOf(clause)})
+		best := o.scores[0]
+		if clear = clear && l.judge(o).Sure; best.Confidence < 0.6 {
+			continue
+		}
+		if at := slices.IndexFunc(parts, func(c Choice) bool { return c.Agent == best.Agent }); at >= 0 {
+			parts[at].Task += "; " + clause
+		} else {
+			parts = append(parts, Choice{Agent: best.Agent, Arguments: Arguments{Task: clause}})
+		}
+	}
+	return parts, clear
 }

@@ -23,6 +23,11 @@ type Roster struct {
 	// Prompt is the team's own routing prompt, if it has one.
 	Prompt string
 	Cases  []turn.Case
+	// Home tells the team from others in a cache.
+	Home string
+	// Threshold is the confidence at which the local router is sure, and Trust
+	// the weight of a lesson from the model beside an example's 1.
+	Threshold, Trust float64
 }
 
 // Member is an agent that can be routed to.
@@ -107,4 +112,25 @@ func Choices(calls []*ai.ToolRequest, agents []string, fallback string) []Choice
 // WantsBack reports whether the model asked for control back.
 func WantsBack(choices []Choice) bool {
 	return slices.ContainsFunc(choices, func(c Choice) bool { return c.ReportBack })
+}
+
+// AgentsOf lists the agents of choices, each once.
+func AgentsOf(choices []Choice) (agents []string) {
+	for _, c := range choices {
+		if !slices.Contains(agents, c.Agent) {
+			agents = append(agents, c.Agent)
+		}
+	}
+	return agents
+}
+
+// Verdict is who would answer a message.
+type Verdict struct {
+	Agents []string
+	Route  turn.Route
+	// Guess is the local router's, whoever decided.
+	Guess Guess
+	// Usage is what asking the model cost, and Cached is set if that was in an earlier run.
+	Usage  turn.Usage
+	Cached bool
 }

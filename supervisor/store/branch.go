@@ -52,8 +52,8 @@ func (s *Store) Undo(ctx context.Context, session string) (undone turn.Exchange,
 	return undone, err
 }
 
-// switchPath makes the path to h's turn the live one. History, summaries and
-// the search index all follow the live turns.
+// switchPath makes the path to h's turn the live one. History, summaries,
+// lessons and the search index all follow the live turns.
 func switchPath(ctx context.Context, tx *sql.Tx, h head) error {
 	type step struct {
 		turn.Exchange
@@ -73,6 +73,9 @@ func switchPath(ctx context.Context, tx *sql.Tx, h head) error {
 	shared := 0
 	if len(path) > 0 && path[0].live {
 		shared, path = path[0].Turn, path[1:]
+	}
+	if _, err := tx.ExecContext(ctx, `DELETE FROM lessons WHERE turn IN (SELECT key FROM turns WHERE live AND session = ? AND n > ?)`, h.session, shared); err != nil {
+		return err
 	}
 	if _, err := tx.ExecContext(ctx, `UPDATE turns SET live = 0 WHERE live AND session = ? AND n > ?`, h.session, shared); err != nil {
 		return err
@@ -115,11 +118,11 @@ func (s *Store) Fork(ctx context.Context, from Session, n int) (id string, err e
 		if n < 1 || n > source.n {
 			return fmt.Errorf("turn %d %w: the session has %d", n, ErrNotFound, source.n)
 		}
-		all, err := records(ctx, tx, from.ID, 0)
+		all, err := records(ctx, tx, from.ID, 0, n)
 		if err != nil {
 			return err
 		}
-		fork, err := insertSession(ctx, tx, id, source.owner, from.Team, all[:n])
+		fork, err := insertSession(ctx, tx, id, source.owner, from.Team, all)
 		if err != nil {
 			return err
 		}

@@ -5,6 +5,7 @@ import (
 	"database/sql"
 	"encoding/json"
 	"errors"
+	"math"
 	"slices"
 	"time"
 
@@ -16,10 +17,10 @@ var ErrHeadMoved = errors.New("the session has moved on since this turn began; s
 
 // Commit stores a turn after the snapshot parent, which must still be the
 // session's head, and ends the lease that holder has on the session, if any.
-func (s *Store) Commit(ctx context.Context, r *turn.Record, owner, team, parent, holder string) error {
+func (s *Store) Commit(ctx context.Context, r *turn.Record, scope turn.Scope, parent, holder string) error {
 	terms := termsOf(r.Exchange) // a long paste takes a while, so not under the write lock
 	return s.write(ctx, func(tx *sql.Tx) error {
-		h, err := ensure(ctx, tx, r.Session, owner, team, r.Input)
+		h, err := ensure(ctx, tx, r.Session, scope.Owner, scope.Team, r.Input)
 		if err != nil {
 			return err
 		}
@@ -32,8 +33,16 @@ func (s *Store) Commit(ctx context.Context, r *turn.Record, owner, team, parent,
 		if _, err := tx.ExecContext(ctx, `DELETE FROM leases WHERE session = ? AND holder = ?`, h.session, holder); err != nil {
 			return err
 		}
-		if _, err := tx.ExecContext(ctx, `UPDATE sessions SET team = ? WHERE key = ?`, team, h.session); err != nil {
+		if _, err := tx.ExecContext(ctx, `UPDATE sessions SET team = ? WHERE key = ?`, scope.Team, h.session); err != nil {
 			return err
+		}
+		if err := noteVersion(ctx, tx, scope); err != nil {
+			return err
+		}
+		if r.Lesson != nil {
+			if err := teach(ctx, tx, scope, h.turn, r.Lesson); err != nil {
+				return err
+			}
 		}
 		return setHead(ctx, tx, h)
 	})
@@ -105,10 +114,10 @@ func upTo(size int) func(*sql.Rows) (turn.Exchange, error) {
 
 // Records returns the records of a session's turns after turn n, up to its head.
 func (s *Store) Records(ctx context.Context, session string, n int) ([]turn.Record, error) {
-	return records(ctx, s.db, session, n)
+	return records(ctx, s.db, session, n, math.MaxInt32)
 }
 
-func records(ctx context.Context, q querier, session string, n int) ([]turn.Record, error) {
+func records(ctx context.Context, q querier, session string, after, through int) ([]turn.Record, error) {
 	return collect(ctx, q, func(rows *sql.Rows) (r turn.Record, err error) {
 		var outcome []byte
 		if r.Exchange, err = scanExchangeAnd(rows, &r.Snapshot, &outcome); err != nil {
@@ -117,7 +126,7 @@ func records(ctx context.Context, q querier, session string, n int) ([]turn.Reco
 		r.Session = session
 		err = json.Unmarshal(outcome, &r.Outcome)
 		return r, err
-	}, `SELECT `+exchangeColumns+`, t.snapshot, t.outcome`+onPath+`AND t.n > ? ORDER BY t.n`, session, n)
+	}, `SELECT `+exchangeColumns+`, t.snapshot, t.outcome`+onPath+`AND t.n > ? AND t.n <= ? ORDER BY t.n`, session, after, through)
 }
 
 // Conversation returns a session's newest summary and the latest turns since,

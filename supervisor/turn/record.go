@@ -37,6 +37,9 @@ type Route struct {
 	By         Decider `json:"by,omitempty"`
 	Confidence float64 `json:"confidence,omitempty"`
 	Reason     string  `json:"reason,omitempty"`
+	// Sure is set if the local router was sure, and Corrected if the user overruled an earlier choice.
+	Sure      bool `json:"sure,omitempty"`
+	Corrected bool `json:"corrected,omitempty"`
 }
 
 // Usage counts model calls and their tokens.
@@ -45,6 +48,9 @@ type Usage struct {
 	InputTokens  int `json:"input_tokens"`
 	OutputTokens int `json:"output_tokens"`
 	CachedTokens int `json:"cached_tokens,omitempty"`
+	// WastedCalls and WastedTokens are the part of the above that went on a wrong guess.
+	WastedCalls  int `json:"wasted_calls,omitempty"`
+	WastedTokens int `json:"wasted_tokens,omitempty"`
 }
 
 // Add counts other as well.
@@ -53,6 +59,8 @@ func (u *Usage) Add(other Usage) {
 	u.InputTokens += other.InputTokens
 	u.OutputTokens += other.OutputTokens
 	u.CachedTokens += other.CachedTokens
+	u.WastedCalls += other.WastedCalls
+	u.WastedTokens += other.WastedTokens
 }
 
 // Record is all that is kept of a turn.
@@ -61,6 +69,8 @@ type Record struct {
 	Exchange
 	Outcome
 	Snapshot string `json:"snapshot,omitempty"`
+	// Lesson is what the turn teaches the local router. It is committed with the turn, and read apart from it.
+	Lesson *Lesson `json:"-"`
 }
 
 // Outcome is how a turn went, apart from what was said.

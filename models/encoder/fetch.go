@@ -1,0 +1,86 @@
+package encoder
+
+import (
+	"context"
+	"fmt"
+	"os"
+	"path/filepath"
+	"regexp"
+	"strings"
+	"time"
+
+	"github.com/gofrs/flock"
+
+	"github.com/usher/usher/internal/fetch"
+)
+
+// Default is an English encoder of 91 MB, under Apache-2.0.
+const Default = "sentence-transformers/all-MiniLM-L6-v2"
+
+// Source is where an encoder comes from.
+type Source struct {
+	// Dir is where its files are, or will be.
+	Dir string
+	// Repo is its Hugging Face repository, unless it is a folder of the user's.
+	Repo string
+}
+
+var repoName = regexp.MustCompile(`^\w[\w.-]*/\w[\w.-]*$`)
+
+// Find reads name as a folder, or else as a repository to be kept under cache.
+func Find(name, cache string) (Source, error) {
+	if info, err := os.Stat(name); err == nil && info.IsDir() {
+		return Source{Dir: name}, nil
+	}
+	if !repoName.MatchString(name) {
+		return Source{}, fmt.Errorf("the encoder %q is neither a folder nor a repository such as %s", name, Default)
+	}
+	return Source{Dir: filepath.Join(cache, "encoders", strings.ReplaceAll(name, "/", "--")), Repo: name}, nil
+}
+
+// Present reports whether Open has nothing to download.
+func (s Source) Present() bool {
+	_, err := os.Stat(filepath.Join(s.Dir, "model.safetensors"))
+	return s.Repo == "" || err == nil
+}
+
+// Open loads the encoder, after downloading what is missing of it.
+func (s Source) Open(ctx context.Context, progress func(done, total int64)) (*Encoder, error) {
+	if !s.Present() {
+		if err := s.download(ctx, progress); err != nil {
+			return nil, err
+		}
+	}
+	return Load(s.Dir)
+}
+
+func (s Source) download(ctx context.Context, progress func(done, total int64)) error {
+	if err := os.MkdirAll(s.Dir, 0o700); err != nil {
+		return err
+	}
+	lock := flock.New(s.Dir + ".lock")
+	if _, err := lock.TryLockContext(ctx, 100*time.Millisecond); err != nil {
+		return err
+	}
+	defer lock.Close()
+	revision, sums := "main", map[string]string{}
+	if s.Repo == Default {
+		revision, sums = "1110a243fdf4706b3f48f1d95db1a4f5529b4d41", map[string]string{
+			"config.json":       "953f9c0d463486b10a6871cc2fd59f223b2c70184f49815e7efbcab5d8908b41",
+			"vocab.txt":         "07eced375cec144d27c900241f3e339478dec958f92fddbc551f295c992038a3",
+			"model.safetensors": "53aa51172d142c89d9012cce15ae4d6cc0ca6895895114379cacb4fab128d9db",
+		}
+	}
+	for _, name := range []string{"config.json", "vocab.txt", "model.safetensors"} { // the last marks it present
+		file := fetch.File{URL: fetch.HuggingFace(s.Repo, revision, name), SHA256: sums[name]}
+		err := fetch.Download(ctx, file, filepath.Join(s.Dir, name), func(done, total int64) {
+			if name == "model.safetensors" {
+				progress(done, total)
+			}
+		})
+		if err != nil {
+			return err
+		}
+	}
+	return nil
+}

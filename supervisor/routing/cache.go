@@ -1,0 +1,135 @@
+package routing
+
+import (
+	"bufio"
+	"context"
+	"crypto/sha256"
+	"encoding/gob"
+	"errors"
+	"fmt"
+	"os"
+	"path/filepath"
+	"runtime"
+	"sync/atomic"
+	"time"
+
+	"golang.org/x/sync/errgroup"
+)
+
+// recipe is part of every key. Change it with the features or the training.
+const recipe = "1"
+
+// Cache is a folder for what has been computed from teams' files, or "" for
+// none. A team has one file of each kind, which holds the key of its content.
+// Nothing depends on it, so its errors are ignored.
+type Cache string
+
+func contentKey(examples []example) string {
+	sum := sha256.New()
+	w := bufio.NewWriter(sum)
+	for _, e := range examples {
+		fmt.Fprintln(w, len(e.instruction), e.sample, e.class)
+	}
+	_ = w.Flush() // a hash takes anything
+	return fmt.Sprintf("%s %x", recipe, sum.Sum(nil))
+}
+
+func (c Cache) path(team, kind string) string {
+	return filepath.Join(string(c), fmt.Sprintf("%.8x.%s", sha256.Sum256([]byte(team)), kind))
+}
+
+func (c Cache) load(team, kind, key string, into any) bool {
+	if c == "" {
+		return false
+	}
+	f, err := os.Open(c.path(team, kind))
+	if err != nil {
+		return false
+	}
+	defer f.Close()
+	var stored string
+	decoder := gob.NewDecoder(f)
+	return decoder.Decode(&stored) == nil && stored == key && decoder.Decode(into) == nil
+}
+
+func (c Cache) save(team, kind, key string, value any) {
+	if c == "" || os.MkdirAll(string(c), 0o700) != nil {
+		return
+	}
+	if kind == "words" {
+		c.sweep()
+	}
+	f, err := os.CreateTemp(string(c), "*.part")
+	if err != nil {
+		return
+	}
+	defer os.Remove(f.Name())
+	encoder := gob.NewEncoder(f)
+	if errors.Join(encoder.Encode(key), encoder.Encode(value), f.Close()) == nil {
+		_ = os.Rename(f.Name(), c.path(team, kind))
+	}
+}
+
+// sweep keeps the files of teams that are long gone from piling up.
+func (c Cache) sweep() {
+	const month = 30 * 24 * time.Hour
+	entries, _ := os.ReadDir(string(c))
+	for _, e := range entries {
+		if info, err := e.Info(); err == nil && time.Since(info.ModTime()) > month {
+			_ = os.Remove(filepath.Join(string(c), e.Name()))
+		}
+	}
+}
+
+// encode gives each example its vector. After an edit, only new texts are encoded.
+func (c Cache) encode(ctx context.Context, team string, encoder Encoder, examples []example, progress func(done, total int)) error {
+	known := map[uint64][]float32{}
+	c.load(team, "vectors", encoder.ID(), &known)
+	var missing []*example
+	for i, e := range examples {
+		if examples[i].vector = known[hash(hashStart, e.instruction)]; examples[i].vector == nil {
+			missing = append(missing, &examples[i])
+		}
+	}
+	if missing == nil {
+		return nil
+	}
+	var group errgroup.Group
+	var done atomic.Int32
+	group.SetLimit(runtime.GOMAXPROCS(0))
+	for _, e := range missing {
+		group.Go(func() error {
+			if ctx.Err() == nil {
+				e.vector = encoder.Encode(e.instruction)
+				progress(int(done.Add(1)), len(missing))
+			}
+			return ctx.Err()
+		})
+	}
+	err := group.Wait()
+	clear(known)
+	for _, e := range examples {
+		if e.vector != nil {
+			known[hash(hashStart, e.instruction)] = e.vector
+		}
+	}
+	c.save(team, "vectors", encoder.ID(), known)
+	return err
+}
+
+// Reply finds the model's verdict on the request with the given hash.
+func (c Cache) Reply(key string, into *Verdict) bool {
+	into.Cached = c.replies().load(key, "reply", key, into)
+	return into.Cached
+}
+
+// SaveReply keeps a verdict. Nothing of the request is kept but its hash.
+func (c Cache) SaveReply(key string, v Verdict) { c.replies().save(key, "reply", key, v) }
+
+// replies are many and tiny, so they have a folder that is not swept.
+func (c Cache) replies() Cache {
+	if c == "" {
+		return ""
+	}
+	return Cache(filepath.Join(string(c), "replies"))
+}

@@ -1,0 +1,91 @@
+package routing
+
+import (
+	"context"
+	"math"
+	"slices"
+
+	"github.com/viterin/vek/vek32"
+)
+
+// Encoder turns a sentence into a vector of length 1.
+type Encoder interface {
+	ID() string
+	Encode(text string) []float32
+}
+
+// meaning is what a router knows of its examples' vectors.
+type meaning struct {
+	Encoder
+	// mean is taken from every vector. What all messages share only hides how they differ.
+	mean []float32
+	// priors favour agents whose examples are spread widely, as a catch-all's
+	// are: a stranger is likelier to belong among those.
+	priors []float32
+	// wordShare is how much the word model counts. Words need many examples to be of use.
+	wordShare float32
+}
+
+// WithEncoder returns a router that also reads meaning, once every example has
+// a vector. What was encoded before ctx ended stays in the cache.
+func (l *Local) WithEncoder(ctx context.Context, encoder Encoder, cache Cache, progress func(done, total int)) (*Local, error) {
+	own := l.layers[0]
+	own.examples = slices.Clone(own.examples)
+	if err := cache.encode(ctx, l.roster.Home, encoder, own.examples, progress); err != nil {
+		return nil, err
+	}
+	deep := *l
+	deep.meaning, deep.layers = newMeaning(encoder, own.examples, l.stay(), l.fallback()), nil
+	if key := contentKey(own.examples) + encoder.ID(); !cache.load(l.roster.Home, "both", key, &own.both) {
+		deep.fitBoth(&own)
+		cache.save(l.roster.Home, "both", key, own.both)
+	}
+	deep.layers = []layer{own}
+	return &deep, nil
+}
+
+// newMeaning also centres the examples' vectors.
+func newMeaning(encoder Encoder, examples []example, agents, fallback int) *meaning {
+	width := len(examples[0].vector)
+	m := &meaning{Encoder: encoder, mean: make([]float32, width), priors: make([]float32, agents+1)}
+	counts, sums := make([]float32, agents+1), matrix(agents+1, width)
+	for _, e := range examples {
+		if counts[e.class]++; e.class < agents {
+			vek32.Add_Inplace(m.mean, e.vector)
+		}
+	}
+	n := vek32.Sum(counts[:agents])
+	vek32.DivNumber_Inplace(m.mean, n+3) // a few examples say little about the mean
+	for i, e := range examples {
+		examples[i].vector = m.centre(e.vector)
+		vek32.Add_Inplace(sums[e.class], examples[i].vector)
+	}
+	for _, e := range examples {
+		if counts[e.class] > 1 {
+			others := vek32.Sub(sums[e.class], e.vector)
+			m.priors[e.class] -= 1.3 * vek32.Dot(others, e.vector) / vek32.Norm(others) / counts[e.class]
+		}
+	}
+	m.priors[fallback] += 1.7/float32(max(1, agents-1)) - 0.35 // the fewer specialists, the more is left over
+	m.wordShare = float32(min(0.7, 0.04*math.Sqrt(float64(n)/float64(agents))))
+	return m
+}
+
+func (m *meaning) centre(vector []float32) []float32 {
+	centred := vek32.Sub(vector, m.mean)
+	vek32.DivNumber_Inplace(centred, vek32.Norm(centred))
+	return centred
+}
+
+// nearest returns, for each class, the similarity of its example that is most like vector.
+func (l *Local) nearest(vector []float32) []float32 {
+	best := make([]float32, l.stay()+1)
+	for _, layer := range l.layers {
+		for _, e := range layer.examples {
+			if e.vector != nil {
+				best[e.class] = max(best[e.class], vek32.Dot(e.vector, vector))
+			}
+		}
+	}
+	return best
+}

@@ -1,0 +1,192 @@
+package routing
+
+import (
+	_ "embed"
+	"fmt"
+	"maps"
+	"math"
+	"slices"
+	"strings"
+
+	"github.com/usher/usher/internal/words"
+	"github.com/usher/usher/supervisor/turn"
+)
+
+// followUps are model-written messages that mean nothing without the turn
+// before. One that starts with "?" answers a question.
+//
+//go:embed followups.txt
+var followUps string
+
+// Local routes in process. It never changes, so it is safe for concurrent use.
+//
+// What is learned from turns is a small layer over the team's own. So it costs
+// little to train, and no cache ever holds anything from a conversation.
+type Local struct {
+	roster Roster
+	agents []string
+	// meaning is nil without an encoder.
+	meaning *meaning
+	// support counts each agent's examples.
+	support []int
+	layers  []layer
+	// exact finds the example that decides a message with its very words.
+	exact map[string]*example
+}
+
+type layer struct {
+	examples   []example
+	vocabulary vocabulary
+	// words reads words alone, and both reads the sentence vector too.
+	words, both linear
+}
+
+// example is a message whose agent is known.
+type example struct {
+	sample
+	class     int
+	weight    float32
+	source    string
+	vector    []float32
+	corrected bool
+}
+
+// stay is the class of follow-ups.
+func (l *Local) stay() int     { return len(l.agents) }
+func (l *Local) fallback() int { return slices.Index(l.agents, l.roster.Default) }
+
+// Train learns from the members' descriptions and the roster's cases, or finds the result in the cache.
+func Train(r Roster, cache Cache) *Local {
+	l := &Local{roster: r, exact: map[string]*example{}, support: make([]int, len(r.Members))}
+	var own layer
+	for i, m := range r.Members {
+		l.agents = append(l.agents, m.Name)
+		own.examples = append(own.examples, example{sample: sample{instruction: m.Description}, class: i, weight: 1, source: m.Name + "'s description"})
+	}
+	for _, c := range r.Cases {
+		if e, ok := l.exampleOf(c); ok {
+			own.examples = append(own.examples, e)
+			l.support[e.class]++
+		}
+	}
+	l.index(own.examples)
+	for line := range strings.Lines(followUps) {
+		said, asked := strings.CutPrefix(strings.TrimSpace(line), "?")
+		own.examples = append(own.examples, example{sample: sample{instruction: said, asked: asked}, class: l.stay(), weight: 1})
+	}
+
+	var trained struct {
+		Vocabulary vocabulary
+		Words      linear
+	}
+	if key := contentKey(own.examples); !cache.load(r.Home, "words", key, &trained) {
+		l.fitWords(&own)
+		trained.Vocabulary, trained.Words = own.vocabulary, own.words
+		cache.save(r.Home, "words", key, trained)
+	}
+	own.vocabulary, own.words = trained.Vocabulary, trained.Words
+	l.layers = []layer{own}
+	return l
+}
+
+// exampleOf returns false for a case that needs several agents, or one that has left the team.
+func (l *Local) exampleOf(c turn.Case) (example, bool) {
+	conversation, _ := c.Conversation() // it was checked when it was read
+	class := slices.Index(l.agents, c.Agents[0])
+	return example{sample: sampleOf(c.Input, conversation), class: class, weight: 1, source: c.Source}, class >= 0 && len(c.Agents) == 1
+}
+
+// wording is the same for two messages that differ only in case, accents and punctuation.
+func wording(s sample) string {
+	return fmt.Sprint(s.pasted, strings.Join(words.Split(s.instruction), " "))
+}
+
+// index lets examples decide messages with their wording, unless they disagree.
+func (l *Local) index(examples []example) {
+	for i, e := range examples {
+		key := wording(e.sample)
+		if other, seen := l.exact[key]; seen && (other == nil || other.class != e.class) || e.last != "" {
+			l.exact[key] = nil
+		} else {
+			l.exact[key] = &examples[i]
+		}
+	}
+}
+
+// taught returns a router that has also learned lessons, which are oldest first.
+func (l *Local) taught(lessons []turn.Lesson) *Local {
+	const rehearsed, overruling = 300, 3
+	taught := *l
+	taught.exact, taught.support = maps.Clone(l.exact), slices.Clone(l.support)
+	var top layer
+	for _, lesson := range lessons {
+		e, ok := l.exampleOf(lesson.Case)
+		if !ok || lesson.By == turn.ByModel && !lesson.Overrules() && (l.exact[wording(e.sample)] != nil || l.roster.Trust == 0) {
+			continue
+		}
+		if taught.support[e.class]++; l.meaning != nil && lesson.Encoder == l.meaning.ID() {
+			e.vector = l.meaning.centre(lesson.Vector)
+		}
+		e.corrected = lesson.By == turn.ByUser
+		if e.weight = float32(l.roster.Trust); lesson.Overrules() {
+			e.weight, taught.exact[wording(e.sample)] = overruling, &e
+		}
+		top.examples = append(top.examples, e)
+	}
+	if top.examples == nil {
+		return l
+	}
+	// Some of the team's own examples are gone over again, so that lessons do not wipe them out.
+	own := l.layers[0].examples
+	for i := range min(len(own), rehearsed) {
+		e := own[i*len(own)/min(len(own), rehearsed)]
+		e.source = ""
+		top.examples = append(top.examples, e)
+	}
+	l.fitWords(&top)
+	if l.meaning != nil {
+		l.fitBoth(&top)
+	}
+	taught.layers = []layer{l.layers[0], top}
+	return &taught
+}
+
+// fitWords trains a layer's vocabulary and word model, on top of l's layers.
+func (l *Local) fitWords(top *layer) {
+	texts := make([][]term, len(top.examples))
+	for i, e := range top.examples {
+		texts[i] = termsOf(e.instruction)
+	}
+	top.vocabulary = newVocabulary(texts)
+	top.words = fit(l.drills(top, func(i int) reading { return reading{sample: top.examples[i].sample, terms: texts[i]} }), top.vocabulary.size(), 0, l.stay()+1)
+}
+
+func (l *Local) fitBoth(top *layer) {
+	width := 0
+	drills := l.drills(top, func(i int) reading {
+		e := top.examples[i]
+		width = max(width, len(e.vector))
+		return reading{e.sample, termsOf(e.instruction), e.vector, true}
+	})
+	top.both = fit(drills, top.vocabulary.size(), width, l.stay()+1)
+}
+
+// drills weighs examples so that having more of them counts for little.
+func (l *Local) drills(top *layer, read func(i int) reading) []drill {
+	counts := make([]float64, l.stay()+1)
+	for _, e := range top.examples {
+		counts[e.class]++
+	}
+	mean := float64(len(top.examples)) / float64(len(counts))
+	drills := make([]drill, len(top.examples))
+	for i, e := range top.examples {
+		r := read(i)
+		d := drill{class: e.class, stays: e.class < l.stay() && e.last == l.agents[e.class]}
+		d.weight = e.weight * float32(min(2, math.Sqrt(mean/counts[e.class])))
+		d.features, _ = top.vocabulary.vector(r.sample, r.terms)
+		d.vector = r.vector
+		d.offset = l.weigh(r).logits
+		drills[i] = d
+	}
+	return drills
+}
