@@ -5,6 +5,7 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
+	"io/fs"
 	"regexp"
 	"slices"
 	"strings"
@@ -59,6 +60,8 @@ type Team struct {
 	Cases []turn.Case
 	// Dir is the absolute path that the team was loaded from, if any.
 	Dir string
+
+	files fs.FS
 }
 
 // With "ask_" before it, a name must be a tool's name for every provider.

@@ -49,7 +49,7 @@ func LoadFS(files fs.FS, dir string, more ...ai.Tool) (*Team, error) {
 	if err != nil {
 		return nil, fmt.Errorf("%s: %w", dir, err)
 	}
-	l := loader{files: files, dir: dir, tools: append(tools.Time(), more...), team: new(Team)}
+	l := loader{files: files, dir: dir, tools: append(tools.Time(), more...), team: &Team{files: files}}
 	// Agents first, since the other files refer to them.
 	for _, pass := range []func(fs.DirEntry) error{l.agent, l.other} {
 		for _, entry := range entries {

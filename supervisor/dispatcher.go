@@ -71,13 +71,19 @@ func (d *Dispatcher) Dispatch(ctx context.Context, message string, c turn.Conver
 	if !d.supervisor.asksModel(d.team, guess) {
 		return routing.Verdict{Agents: routing.AgentsOf(guess.Choices()), Route: guess.Route(), Guess: guess}, nil
 	}
-	v, err := d.AskModel(ctx, message, c)
+	v, err := d.ask(ctx, message, c)
 	v.Guess = guess
 	return v, err
 }
 
 // AskModel says whom the routing model would choose, whatever the local router thinks.
-func (d *Dispatcher) AskModel(ctx context.Context, message string, c turn.Conversation) (v routing.Verdict, err error) {
+func (d *Dispatcher) AskModel(ctx context.Context, message string, c turn.Conversation) (routing.Verdict, error) {
+	v, err := d.ask(ctx, message, c)
+	v.Guess = d.Route(message, c)
+	return v, err
+}
+
+func (d *Dispatcher) ask(ctx context.Context, message string, c turn.Conversation) (v routing.Verdict, err error) {
 	s, request := d.supervisor, d.supervisor.routingCall(d.team, message, c, nil)
 	m, err := s.open(ctx, request.model)
 	if err != nil {

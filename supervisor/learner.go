@@ -90,6 +90,10 @@ func (s *Supervisor) deepSoon(l *learner) *routing.Local {
 	case <-l.ready:
 	case <-time.After(time.Until(l.deadline)):
 	}
+	return l.deepNow()
+}
+
+func (l *learner) deepNow() *routing.Local {
 	select {
 	case <-l.ready:
 		return l.deep
@@ -168,7 +172,7 @@ func (r *run) studyLater() {
 	}
 	go func() { // an error will meet the next turn, which asks again
 		_, _ = s.pupil(s.alive, l, l.words(), owner)
-		if deep := s.deepSoon(l); deep != nil {
+		if deep := l.deepNow(); deep != nil {
 			_, _ = s.pupil(s.alive, l, deep, owner)
 		}
 	}()

@@ -93,6 +93,9 @@ func (r *run) conclude(ctx context.Context, err error) error {
 	switch {
 	case ctx.Err() != nil && (err != nil || len(r.failures) > 0):
 		record.Status, record.FinishReason = turn.Cancelled, "aborted"
+		if !record.Route.Corrected { // the user may have stopped it for going to the wrong agent
+			record.Lesson = nil
+		}
 		return ctx.Err()
 	case errors.Is(errors.Join(append(r.failures, err)...), errStepLimit):
 		record.FinishReason = turn.StepLimit

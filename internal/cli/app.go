@@ -11,6 +11,7 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+	"sync"
 	"testing/fstest"
 
 	"github.com/firebase/genkit/go/genkit"
@@ -35,6 +36,9 @@ type app struct {
 	console console
 	// started is set once the command line has been understood.
 	started bool
+	// waitsForEncoder is set by commands that measure routing, and noEncoder tells them once if it is missing.
+	waitsForEncoder bool
+	noEncoder       sync.Once
 
 	genkit  *genkit.Genkit
 	models  *models.Set
@@ -153,11 +157,11 @@ func (a *app) openSupervisor(ctx context.Context) (*supervisor.Supervisor, *supe
 	if _, err := team.Agent(a.settings.agent); a.settings.agent != "" && err != nil {
 		return nil, nil, usage(err)
 	}
-	s, err := a.newSupervisor(ctx, team)
+	s, err := a.newSupervisor(ctx, team, true)
 	return s, &supervisor.Session{ID: stored.ID}, err
 }
 
-func (a *app) newSupervisor(ctx context.Context, team *agents.Team) (*supervisor.Supervisor, error) {
+func (a *app) newSupervisor(ctx context.Context, team *agents.Team, withStore bool) (*supervisor.Supervisor, error) {
 	set := a.openModels(ctx)
 	if err := a.chooseModel(ctx); err != nil {
 		return nil, err
@@ -167,9 +171,13 @@ func (a *app) newSupervisor(ctx context.Context, team *agents.Team) (*supervisor
 		Team: team, Model: o.model, Models: set, SummaryModel: o.summaryModel,
 		Router: supervisor.Router(o.router), HistoryMode: supervisor.HistoryMode(o.historyMode),
 		HistoryTokens: o.historyTokens, ContextTokens: o.contextTokens, MaxTurnTokens: o.maxTurnTokens,
+		CacheDir: filepath.Join(a.dirs.cache, "routers"), NoSpeculation: !o.speculate,
 	}
-	if o.store != "none" {
-		var err error
+	var err error
+	if config.Encoder, err = a.findEncoder(); err != nil {
+		return nil, err
+	}
+	if withStore && o.store != "none" {
 		if config.Store, err = a.openStore(ctx); err != nil {
 			return nil, err
 		}

@@ -23,26 +23,32 @@ func (a *app) askCommand() *cobra.Command {
 }
 
 func (a *app) ask(ctx context.Context, args []string) error {
-	piped, err := a.readPiped(ctx)
+	typed, piped, err := a.readMessage(ctx, args)
 	if err != nil {
 		return err
-	}
-	typed := strings.Join(args, " ")
-	if turn.Blank(typed + piped) {
-		return usagef("there is no message; give it as an argument, or pipe it in")
 	}
 	s, session, err := a.openSupervisor(ctx)
 	if err != nil {
 		return err
 	}
 	mentioned, typed := s.Team().Mention(typed)
-	message := supervisor.Message{Text: strings.Trim(typed+"\n\n"+piped, "\n"), Agent: cmp.Or(mentioned, a.settings.agent)}
+	message := supervisor.Message{Text: joinMessage(typed, piped), Agent: cmp.Or(mentioned, a.settings.agent)}
 	if _, err := a.send(ctx, s, session, message, &renderer{console: a.console}); err != nil {
 		return err
 	}
 	a.finishSummary(ctx, s)
 	return nil
 }
+
+func (a *app) readMessage(ctx context.Context, args []string) (typed, piped string, err error) {
+	typed = strings.Join(args, " ")
+	if piped, err = a.readPiped(ctx); err == nil && turn.Blank(typed+piped) {
+		err = usagef("there is no message; give it as an argument, or pipe it in")
+	}
+	return typed, piped, err
+}
+
+func joinMessage(typed, piped string) string { return strings.Trim(typed+"\n\n"+piped, "\n") }
 
 // readPiped returns standard input, unless that is a terminal.
 func (a *app) readPiped(ctx context.Context) (string, error) {

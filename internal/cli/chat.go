@@ -39,6 +39,8 @@ type chat struct {
 	renderer   *renderer
 	// unstored are this session's turns under --store none.
 	unstored []turn.Record
+	// teamStamp is how the team's files stood when they were last read.
+	teamStamp string
 }
 
 var errLeave = errors.New("the user has left")
@@ -48,7 +50,7 @@ func (a *app) chat(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	c := &chat{app: a, supervisor: s, session: session}
+	c := &chat{app: a, supervisor: s, session: session, teamStamp: stampOf(s.Team().Dir)}
 	if isTerminal(a.in) && isTerminal(a.out) && !a.settings.json {
 		return c.inTerminal(ctx)
 	}
@@ -83,6 +85,7 @@ func (c *chat) inTerminal(ctx context.Context) error {
 	screen := openScreen(c.in, c.out, earlier, c.interrupts.interrupt)
 	c.console = screen
 	err = c.loop(ctx, screen.read)
+	c.supervisor.Close() // its background work writes to the console
 	c.console = plain
 	if err = cmp.Or(screen.close(), err); err == nil && c.session.ID != "" && c.store != nil && c.settings.store != "memory" {
 		plain.line(plain.style().faint("Saved. Resume with: usher --session " + shortID(c.session.ID)))
@@ -120,6 +123,7 @@ func (c *chat) greet(ctx context.Context) (earlier []string, err error) {
 
 func (c *chat) loop(ctx context.Context, read func(context.Context) (entry, error)) error {
 	c.renderer = &renderer{console: c.console}
+	c.supervisor.Prepare()
 	for {
 		e, err := read(ctx)
 		if err == nil && !turn.Blank(e.text) {
@@ -137,6 +141,7 @@ func (c *chat) loop(ctx context.Context, read func(context.Context) (entry, erro
 func (c *chat) handle(ctx context.Context, e entry) error {
 	work, release := c.interrupts.claim(ctx)
 	defer release()
+	c.refreshTeam()
 	var err error
 	if run, isCommand := c.commandIn(e); isCommand {
 		err = run(work)

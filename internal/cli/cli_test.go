@@ -20,8 +20,12 @@ func TestMain(m *testing.M) {
 func parrot(r Request) Reply {
 	said := regexp.MustCompile(`(?m)^\[(Today|Result).*\n*`).ReplaceAllString(r.Last().Text, "")
 	switch {
+	case r.Routing() && strings.Contains(r.System(), "Always general"):
+		return Use("ask_general", "")
 	case r.Routing():
 		return Use("ask_time", "")
+	case strings.HasPrefix(r.System(), "You improve"):
+		return Say(`{"prompt": "Always general."}`)
 	case r.Summarizing():
 		return Say("a summary")
 	case said == "fail":

@@ -69,6 +69,9 @@ func (a *app) examine(ctx context.Context) (findings []finding) {
 	report("store", detail, err)
 	report("cache", a.dirs.cache, nil)
 
+	detail, err = a.examineEncoder()
+	report("encoder", detail, err)
+
 	names := []string{a.settings.model, a.settings.summaryModel}
 	if team, err := a.loadTeam(a.settings.team); err != nil {
 		report("team", "", err)
@@ -107,4 +110,15 @@ func (a *app) examineStore(ctx context.Context) (string, error) {
 	}
 	sessions, err := s.Sessions(ctx, owner, 0)
 	return a.storePath() + ", " + plural(len(sessions), "session"), err
+}
+
+func (a *app) examineEncoder() (string, error) {
+	e, err := a.findEncoder()
+	switch {
+	case e.Open == nil:
+		return "none: the local router reads words alone", err
+	case e.Present:
+		return a.settings.encoder + ": ready", err
+	}
+	return a.settings.encoder + ": fetched when routing first needs it", nil
 }

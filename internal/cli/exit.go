@@ -14,6 +14,7 @@ const (
 	exitDone      = 0
 	exitFailed    = 1
 	exitUsage     = 2
+	exitBelow     = 3
 	exitCancelled = 130
 )
 

@@ -86,6 +86,9 @@ func label(st style, agent string, route turn.Route) string {
 	case turn.ByFallback:
 		why = " · fallback: " + route.Reason
 	case turn.ByUser:
+		if route.Corrected {
+			why = " · your correction"
+		}
 	}
 	return st.agent(agent) + st.faint(text.Plain(why))
 }

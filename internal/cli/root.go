@@ -51,7 +51,8 @@ func (a *app) rootCommand() *cobra.Command {
 	root.SetOut(a.out)
 	root.SetErr(a.err)
 	a.settings.register(root.PersistentFlags())
-	root.AddCommand(a.chatCommand(), a.askCommand(), a.sessionsCommand(), a.memoryCommand(), a.doctorCommand())
+	root.AddCommand(a.chatCommand(), a.askCommand(), a.sessionsCommand(), a.memoryCommand(), a.doctorCommand(),
+		a.initCommand(), a.routeCommand(), a.evalCommand(), a.tuneCommand(), a.replayCommand(), a.reviewCommand(), a.learnedCommand())
 	a.registerCompletions(root)
 	return root
 }

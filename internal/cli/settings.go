@@ -17,6 +17,7 @@ import (
 
 	"github.com/usher/usher/internal/strict"
 	"github.com/usher/usher/internal/text"
+	"github.com/usher/usher/models/encoder"
 	"github.com/usher/usher/supervisor"
 )
 
@@ -24,7 +25,9 @@ import (
 type settings struct {
 	model, baseURL, summaryModel string
 	team, store                  string
-	router, historyMode          string
+	router, encoder              string
+	speculate                    bool
+	historyMode                  string
 	contextTokens, historyTokens int
 	maxTurnTokens                int
 	timeout                      time.Duration
@@ -51,6 +54,8 @@ func (s *settings) register(f *pflag.FlagSet) {
 	f.StringVarP(&s.agent, "agent", "a", "", "send every message to this agent, without routing")
 	f.BoolVar(&s.json, "json", false, "print JSON")
 	f.StringVar(&s.router, "router", "auto", "who chooses the agent: auto, model or local")
+	f.StringVar(&s.encoder, "encoder", encoder.Default, "the local router's sentence encoder: a Hugging Face `repository`, a folder or none")
+	f.BoolVar(&s.speculate, "speculate", true, "start the likeliest specialist beside a routing call")
 	f.StringVar(&s.historyMode, "history-mode", "summarize", "what becomes of old turns: summarize or trim")
 	f.IntVar(&s.historyTokens, "history-tokens", 0, "the most history a call gets (default 8000, or less on a slow model)")
 	f.IntVar(&s.contextTokens, "context-tokens", 0, "the model's window, where it cannot be learned")
@@ -114,6 +119,7 @@ func provider(model string) string {
 // savedValue makes a path in the config file mean the same from any working directory.
 func savedValue(name, value, configFile string) string {
 	isPath := slices.Contains([]string{"team", "store"}, name) && !slices.Contains([]string{"", "builtin", "memory", "none"}, value)
+	isPath = isPath || name == "encoder" && strings.IndexAny(value, ".~") == 0
 	if !isPath || filepath.IsAbs(value) || strings.Contains(value, "://") {
 		return value
 	}
@@ -128,7 +134,7 @@ func readConfig(path string, into strict.Fields) (lines map[string]int, err erro
 	if errors.Is(err, fs.ErrNotExist) {
 		return nil, nil
 	} else if err != nil {
-		return nil, err
+		return nil, fmt.Errorf("%s: %w", path, err)
 	}
 	return strict.Decode(path, content, into)
 }
@@ -151,8 +157,7 @@ func saveModel(path, model string) error {
 	lines := slices.DeleteFunc(slices.Collect(strings.Lines(content)), func(line string) bool {
 		return strings.HasPrefix(strings.ToLower(line), "model:")
 	})
-	content = strings.TrimLeft(strings.TrimRight(strings.Join(lines, ""), "\n")+"\nmodel: "+model+"\n", "\n")
-	return errors.Join(os.MkdirAll(filepath.Dir(path), 0o700), os.WriteFile(path, []byte(content), 0o600))
+	return errors.Join(os.MkdirAll(filepath.Dir(path), 0o700), text.Replace(path, text.Append(strings.Join(lines, ""), "model: "+model+"\n")))
 }
 
 // dirs are usher's folders.

@@ -29,6 +29,9 @@ func (c *chat) slashes() []slash {
 		{"clear", "", "start a new session; the old one stays", c.clear},
 		{"undo", "", "take back the last turn", c.undo},
 		{"retry", "", "answer the last message again", c.retry},
+		{"reroute", "AGENT", "have that agent answer it, and route such messages there", c.reroute},
+		{"pin", "[AGENT]", "send every message to one agent", c.pin},
+		{"unpin", "", "route messages again", c.unpin},
 		{"context", "", "show how the history budget is spent", c.context},
 		{"compact", "", "summarize all but the last turns now", c.compact},
 		{"remember", "[FACT]", "keep a fact for all sessions, or list them", c.remember},
@@ -170,8 +173,13 @@ func (c *chat) retry(ctx context.Context, _ io.Writer, _ string) error {
 	}
 	m := supervisor.Message{Text: last.Input, Agent: c.settings.agent}
 	if _, err := c.supervisor.Team().Agent(last.Agent()); err == nil && last.Route.By == turn.ByUser {
-		m.Agent = last.Agent()
+		m.Agent, m.Corrects = last.Agent(), last.Route.Corrected
 	}
+	return c.sayAgain(ctx, m)
+}
+
+// sayAgain puts a turn in place of the last one.
+func (c *chat) sayAgain(ctx context.Context, m supervisor.Message) error {
 	if _, err := c.takeBack(ctx); err != nil {
 		return err
 	}

@@ -174,3 +174,19 @@ func TestASignalMidTurnLosesNoMessage(t *testing.T) {
 		})
 	}
 }
+
+func TestEditsApplyOnTheNextTurnAndABrokenOneChangesNothing(t *testing.T) {
+	m := newMachine(t)
+	write := func(content string) {
+		must(0, os.WriteFile(filepath.Join(m.home, "desk.prompt"), []byte(content), 0o600))
+	}
+	write("---\ndescription: All.\n---\nFirst version")
+	term := m.terminal("--team", m.home)
+	term.press("", "\x1b[?2004h")
+	term.press("system\r", "First version")
+	write("---\ndescription: All.\n---\nThe second version")
+	term.press("system\r", "The second version")
+	write("---\ndescription: [\n---\nA third")
+	term.press("system\r", "keeping the last good team")
+	term.press("", "The second version")
+}

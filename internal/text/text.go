@@ -2,6 +2,8 @@
 package text
 
 import (
+	"bytes"
+	"errors"
 	"fmt"
 	"io"
 	"strings"
@@ -9,6 +11,7 @@ import (
 	"unicode/utf8"
 
 	"github.com/agnivade/levenshtein"
+	"golang.org/x/text/encoding"
 	xunicode "golang.org/x/text/encoding/unicode"
 	"golang.org/x/text/transform"
 )
@@ -18,9 +21,12 @@ func Decode(r io.Reader) io.Reader {
 	return transform.NewReader(r, xunicode.BOMOverride(xunicode.UTF8.NewDecoder()))
 }
 
-// Read returns all of r, decoded, with Unix line ends.
+// Read returns all of a file, decoded, with Unix line ends.
 func Read(r io.Reader) (string, error) {
-	data, err := io.ReadAll(Decode(r))
+	data, err := io.ReadAll(transform.NewReader(r, xunicode.BOMOverride(encoding.UTF8Validator)))
+	if errors.Is(err, encoding.ErrInvalidUTF8) {
+		err = fmt.Errorf("line %d is not UTF-8; save the file as UTF-8", 1+bytes.Count(data, []byte("\n")))
+	}
 	return Newlines(string(data)), err
 }
 

@@ -5,6 +5,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/usher/usher/internal/text"
 	"github.com/usher/usher/internal/words"
 	"github.com/usher/usher/supervisor/turn"
 )
@@ -19,17 +20,9 @@ type sample struct {
 }
 
 func sampleOf(message string, c turn.Conversation) sample {
-	s := sample{instruction: Instruction(message), pasted: Pasted(message)}
-	for _, e := range slices.Backward(c.Turns) {
-		if n := len(e.Answers); n > 0 {
-			s.last, s.asked = e.Answers[n-1].Agent, strings.Contains(tailOf(e.Answers[n-1].Text), "?")
-			break
-		}
-	}
-	return s
+	last := c.LastAnswer()
+	return sample{Instruction(message), Pasted(message), last.Agent, strings.Contains(text.Tail(last.Text, 40), "?")}
 }
-
-func tailOf(answer string) string { return answer[max(0, len(answer)-40):] }
 
 // A term is a hash of a word, a pair of words or a run of letters. Its lowest bit says which group it is in.
 type term = uint64
@@ -48,9 +41,9 @@ func hash(h uint64, s string) uint64 {
 }
 
 // termsOf returns the sorted terms of a text, with repeats.
-func termsOf(text string) (terms []term) {
+func termsOf(instruction string) (terms []term) {
 	previous := hash(hashStart, "^")
-	for _, word := range words.Split(text) {
+	for _, word := range words.Split(instruction) {
 		word = strings.Map(func(r rune) rune {
 			if '0' <= r && r <= '9' {
 				return '0' // which number it is seldom matters

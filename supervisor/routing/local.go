@@ -39,6 +39,8 @@ type Guess struct {
 	Sure bool
 	// Recheck is set if it would be sure, but for an edit of the routing prompt.
 	Recheck bool
+	// Trained is set if an example has the message's very words.
+	Trained bool
 	// Several is set if the message seems to need more than one agent.
 	Several bool
 	Reason  string
@@ -75,7 +77,8 @@ func (l *Local) Route(message string, c turn.Conversation) Guess {
 	s := sampleOf(message, c)
 	r := reading{sample: s, terms: termsOf(s.instruction)}
 	o := l.opinion(r)
-	if e := l.exact[wording(s)]; e != nil && (e.last == s.last || o.stay < 0.5) {
+	e, trained := l.exact[wording(s)]
+	if e != nil && (e.last == s.last || o.stay < 0.5) {
 		return l.certain(o, e)
 	}
 	g := l.judge(o)
@@ -85,9 +88,10 @@ func (l *Local) Route(message string, c turn.Conversation) Guess {
 		g = l.judge(l.opinion(r))
 		g.vector, g.encoder = vector, l.meaning.ID()
 	}
-	if parts, clear := l.parts(s); len(parts) > 1 {
+	g.Trained = trained
+	if parts, plain := l.parts(s); len(parts) > 1 {
 		g.Sure, g.Several, g.Reason = false, true, "best guess: it seems to hold several requests"
-		if clear && !s.pasted {
+		if plain && !s.pasted {
 			g.Parts = parts
 		}
 	}
@@ -180,7 +184,7 @@ func (l *Local) judge(o opinion) Guess {
 	switch {
 	case o.scores[0].Confidence < threshold:
 		g.Reason = "best guess: it is near the examples of several agents"
-	case o.follows && o.stay >= threshold:
+	case o.follows && o.stay >= threshold && slices.Min(l.support) >= fewExamples:
 		g.Sure, g.Reason = true, "it follows up on the agent's last answer"
 	case l.support[o.best] < fewExamples:
 		g.Reason = "best guess: the agent has few examples"
@@ -206,7 +210,7 @@ func (l *Local) familiar(o opinion) bool {
 
 // certain is the guess for a message that has an example's very words.
 func (l *Local) certain(o opinion, e *example) Guess {
-	g := Guess{Sure: true, corrected: e.corrected, Reason: "it has the words of " + e.source, Scores: []Score{{l.agents[e.class], 1}}}
+	g := Guess{Sure: true, Trained: true, corrected: e.corrected, Reason: "it has the words of " + e.source, Scores: []Score{{l.agents[e.class], 1}}}
 	for _, s := range o.scores {
 		if s.Agent != g.Agent() {
 			g.Scores = append(g.Scores, Score{Agent: s.Agent})
@@ -217,16 +221,16 @@ func (l *Local) certain(o opinion, e *example) Guess {
 
 // parts returns the agents that the message's clauses ask for, each with its
 // clauses, and whether all of those are clear.
-func (l *Local) parts(s sample) (parts []Choice, clear bool) {
+func (l *Local) parts(s sample) (parts []Choice, plain bool) {
 	clauses := requests(s.instruction)
 	if len(clauses) < 2 {
 		return nil, false
 	}
-	clear = true
+	plain = true
 	for _, clause := range clauses {
 		o := l.opinion(reading{sample: sample{instruction: clause}, terms: termsOf(clause)})
 		best := o.scores[0]
-		if clear = clear && l.judge(o).Sure; best.Confidence < 0.6 {
+		if plain = plain && l.judge(o).Sure; best.Confidence < 0.6 {
 			continue
 		}
 		if at := slices.IndexFunc(parts, func(c Choice) bool { return c.Agent == best.Agent }); at >= 0 {
@@ -235,5 +239,5 @@ func (l *Local) parts(s sample) (parts []Choice, clear bool) {
 			parts = append(parts, Choice{Agent: best.Agent, Arguments: Arguments{Task: clause}})
 		}
 	}
-	return parts, clear
+	return parts, plain
 }

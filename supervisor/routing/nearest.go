@@ -54,9 +54,3 @@ func overlap(a, b []term) float64 {
 	}
 	return float64(shared) / float64(max(1, len(a)+len(b)))
 }
-
-// Teaches reports whether a case's message is one of the router's examples.
-func (l *Local) Teaches(c turn.Case) bool {
-	_, found := l.exact[wording(sampleOf(c.Input, turn.Conversation{}))]
-	return found
-}

@@ -178,11 +178,15 @@ func (l *Local) drills(top *layer, read func(i int) reading) []drill {
 		counts[e.class]++
 	}
 	mean := float64(len(top.examples)) / float64(len(counts))
+	perAgent := (float64(len(top.examples)) - counts[l.stay()]) / float64(l.stay())
 	drills := make([]drill, len(top.examples))
 	for i, e := range top.examples {
 		r := read(i)
 		d := drill{class: e.class, stays: e.class < l.stay() && e.last == l.agents[e.class]}
 		d.weight = e.weight * float32(min(2, math.Sqrt(mean/counts[e.class])))
+		if e.class == l.stay() { // or the follow-ups would drown a small team, and whoever spoke last would never let go
+			d.weight = min(d.weight, float32(2*perAgent/counts[e.class]))
+		}
 		d.features, _ = top.vocabulary.vector(r.sample, r.terms)
 		d.vector = r.vector
 		d.offset = l.weigh(r).logits

@@ -149,3 +149,36 @@ func (s *Store) Turns(ctx context.Context, session string, numbers []int) ([]tur
 	return collect(ctx, s.db, scanExchange, `SELECT `+exchangeColumns+onPath+`AND t.n IN (`+marks+`) ORDER BY t.n`,
 		append([]any{session}, args...)...)
 }
+
+// Past is a stored turn, and what was said just before it.
+type Past struct {
+	turn.Record
+	Before turn.Conversation
+}
+
+// Recent returns at most limit of the turns that keep wants, from each session's latest back.
+func (s *Store) Recent(ctx context.Context, sessions []Session, limit int, keep func(turn.Record) bool) (past []Past, _ error) {
+	const before = 3
+	for _, session := range sessions {
+		// A page at a time, since a session may be long and few of its turns wanted.
+		for end := session.Turns; end > 0; end -= limit {
+			page, err := records(ctx, s.db, session.ID, end-limit-before, end)
+			if err != nil {
+				return nil, err
+			}
+			for i := len(page) - 1; i >= 0 && page[i].Turn > end-limit; i-- {
+				if !keep(page[i]) {
+					continue
+				}
+				p := Past{Record: page[i]}
+				for _, r := range page[max(0, i-before):i] {
+					p.Before.Turns = append(p.Before.Turns, r.Exchange)
+				}
+				if past = append(past, p); len(past) == limit {
+					return past, nil
+				}
+			}
+		}
+	}
+	return past, nil
+}

@@ -77,6 +77,16 @@ func (c Conversation) Last() Exchange {
 	return c.Turns[len(c.Turns)-1]
 }
 
+// LastAnswer returns the latest answer at hand, which is the zero value if there is none.
+func (c Conversation) LastAnswer() Answer {
+	for _, e := range slices.Backward(c.Turns) {
+		if n := len(e.Answers); n > 0 {
+			return e.Answers[n-1]
+		}
+	}
+	return Answer{}
+}
+
 // After returns the turns at hand that come after turn n.
 func (c Conversation) After(n int) []Exchange {
 	i, _ := slices.BinarySearchFunc(c.Turns, n+1, func(e Exchange, n int) int { return e.Turn - n })

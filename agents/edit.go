@@ -1,0 +1,167 @@
+package agents
+
+import (
+	"bytes"
+	"cmp"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"regexp"
+	"slices"
+	"strings"
+
+	"go.yaml.in/yaml/v3"
+
+	"github.com/usher/usher/internal/text"
+)
+
+// Change is a new content for one of a team's files. Both texts have Unix line ends.
+type Change struct {
+	Name, Old, New string
+	crlf           bool
+}
+
+// Changes returns the edits that give the loaded team t the routing of next: its
+// descriptions, routing prompt, threshold, trust and further cases. All else in
+// the files stays as it is, comments too.
+func (t *Team) Changes(next *Team) (changes []Change, err error) {
+	edit := func(name string, change func(string) string) {
+		c, errOpen := t.open(name)
+		if c.New = change(c.Old); c.New != c.Old {
+			changes = append(changes, c)
+		}
+		err = cmp.Or(err, errOpen)
+	}
+	for i, a := range next.Agents {
+		if a.Description != t.Agents[i].Description {
+			edit(a.Name+".prompt", func(s string) string { return setKey(s, "description", a.Description) })
+		}
+	}
+	edit(supervisorFile, func(s string) string {
+		if next.Threshold != t.Threshold {
+			s = setKey(s, "threshold", next.Threshold)
+		}
+		if next.Trust != nil && (t.Trust == nil || *t.Trust != *next.Trust) {
+			s = setKey(s, "trust", *next.Trust)
+		}
+		if next.Routing != t.Routing {
+			s = setBody(s, next.Routing)
+		}
+		return s
+	})
+	edit(casesFile, func(s string) string {
+		var lines bytes.Buffer
+		encoder := json.NewEncoder(&lines)
+		encoder.SetEscapeHTML(false)
+		for _, c := range next.Cases[len(t.Cases):] {
+			err = cmp.Or(err, encoder.Encode(c))
+		}
+		if lines.Len() == 0 {
+			return s
+		}
+		return text.Append(s, lines.String())
+	})
+	return changes, err
+}
+
+// open reads a file of the team, whatever the case of its name. One that is not there is empty.
+func (t *Team) open(name string) (Change, error) {
+	c := Change{Name: name}
+	if t.files == nil {
+		return c, errors.New("the team was not loaded from files")
+	}
+	entries, err := fs.ReadDir(t.files, ".")
+	at := slices.IndexFunc(entries, func(e fs.DirEntry) bool { return strings.EqualFold(e.Name(), name) })
+	if at < 0 {
+		return c, err
+	}
+	c.Name = entries[at].Name()
+	data, err := fs.ReadFile(t.files, c.Name)
+	if err == nil {
+		c.crlf = bytes.ContainsRune(data, '\r')
+		c.Old, err = text.Read(bytes.NewReader(data))
+	}
+	return c, err
+}
+
+// CasesFile is the path of the team's examples.jsonl, which need not exist.
+func (t *Team) CasesFile() string {
+	c, _ := t.open(casesFile) // it has the name in any case
+	return filepath.Join(t.Dir, c.Name)
+}
+
+// Save writes changes to the team's folder, each file whole or not at all.
+func (t *Team) Save(changes []Change) error {
+	if t.Dir == "" {
+		return errors.New("the team has no folder")
+	}
+	for _, c := range changes {
+		if c.crlf {
+			c.New = strings.ReplaceAll(c.New, "\n", "\r\n")
+		}
+		if err := text.Replace(filepath.Join(t.Dir, c.Name), c.New); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// split returns a prompt file's opening, its front matter and all from the closing line on.
+func split(content string) (before, front, after string) {
+	start := opening.FindStringIndex(content)
+	if start == nil {
+		return "---\n", "", "---\n" + content
+	}
+	end := start[1] + closing.FindStringIndex(content[start[1]:])[0] // the file has been loaded
+	return content[:start[1]], content[start[1]:end], content[end:]
+}
+
+// setKey replaces the lines of one key in the front matter, or adds it.
+func setKey(content, key string, value any) string {
+	before, front, after := split(content)
+	line, _ := yaml.Marshal(map[string]any{key: value}) // a string or a number cannot fail
+	var document yaml.Node
+	if yaml.Unmarshal([]byte(front), &document) != nil || len(document.Content) == 0 {
+		return before + front + string(line) + after
+	}
+	for pair := range slices.Chunk(document.Content[0].Content, 2) {
+		if !strings.EqualFold(pair[0].Value, key) {
+			continue
+		}
+		lines := slices.Collect(strings.Lines(front))
+		first, last := pair[0].Line-1, pair[0].Line-1
+		// The value goes on for as long as lines are blank, or indented further than its key.
+		for i := first + 1; i < len(lines) && strings.TrimSpace(text.Head(lines[i], pair[0].Column)) == ""; i++ {
+			if trimmed := strings.TrimSpace(lines[i]); trimmed != "" && (trimmed[0] != '#' || pair[1].Style&(yaml.LiteralStyle|yaml.FoldedStyle) != 0) {
+				last = i
+			}
+		}
+		replaced := strings.TrimSpace(string(bytes.TrimSpace(line)) + " " + cmp.Or(pair[1].LineComment, pair[0].LineComment))
+		return before + strings.Join(slices.Replace(lines, first, last+1, strings.Repeat(" ", pair[0].Column-1)+replaced+"\n"), "") + after
+	}
+	return before + front + string(line) + after
+}
+
+var bodyComment = regexp.MustCompile(`(?s)\{\{!--.*?--\}\}|\{\{!.*?\}\}`)
+
+// setBody replaces the prompt, and keeps the comments that were in it.
+func setBody(content, body string) string {
+	before, front, after := split(content)
+	parts := append(bodyComment.FindAllString(after, -1), strings.ReplaceAll(body, "{{", `\{{`))
+	return before + front + "---\n" + strings.Join(parts, "\n") + "\n"
+}
+
+// WriteBuiltin copies the built-in team into dir, which must be new or empty.
+func WriteBuiltin(dir string) error {
+	if entries, _ := os.ReadDir(dir); len(entries) > 0 { // any other fault will meet the copy
+		return fmt.Errorf("%s is not empty; name a new folder", dir)
+	}
+	files, err := fs.Sub(builtin, "builtin")
+	if err != nil {
+		return err
+	}
+	return os.CopyFS(dir, files)
+}

@@ -1,0 +1,92 @@
+// Package eval measures routing on labelled cases.
+package eval
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"sync/atomic"
+
+	"golang.org/x/sync/errgroup"
+
+	"github.com/usher/usher/supervisor/routing"
+	"github.com/usher/usher/supervisor/turn"
+)
+
+// Dispatch says who would answer a message that follows a conversation.
+type Dispatch func(ctx context.Context, message string, c turn.Conversation) (routing.Verdict, error)
+
+// Result is how one case was routed.
+type Result struct {
+	Input    string      `json:"input"`
+	Source   string      `json:"source,omitempty"`
+	Expected turn.Labels `json:"expected"`
+	// Agent is the first of Agents.
+	Agent  string       `json:"agent"`
+	Agents []string     `json:"agents"`
+	By     turn.Decider `json:"by"`
+	// Right is set if the agents are the expected ones, all of them and no others.
+	Right bool `json:"right"`
+	// Sure is whether the local router would have decided alone, and LocalRight whether its guess was right.
+	Sure       bool `json:"sure"`
+	LocalRight bool `json:"local_right"`
+	// Last is the agent that spoke last in the case's history.
+	Last string `json:"last,omitempty"`
+	// Trained is set if the case is also one of the team's examples.
+	Trained bool `json:"trained,omitempty"`
+
+	usage  turn.Usage
+	cached bool
+}
+
+// Runner routes cases side by side.
+type Runner struct {
+	Parallel int
+	// Progress, if set, is told of each case that is done.
+	Progress func(done, total int)
+}
+
+// Run returns a result for each case, in order. It stops at the first error.
+func (r Runner) Run(ctx context.Context, dispatch Dispatch, cases []turn.Case) ([]Result, error) {
+	results := make([]Result, len(cases))
+	var done atomic.Int32
+	group, ctx := errgroup.WithContext(ctx)
+	group.SetLimit(max(r.Parallel, 1))
+	for i, c := range cases {
+		group.Go(func() (err error) {
+			if ctx.Err() != nil {
+				return ctx.Err()
+			}
+			if results[i], err = run(ctx, dispatch, c); err != nil {
+				return fmt.Errorf("%s: %w", c.Source, err)
+			}
+			if r.Progress != nil {
+				r.Progress(int(done.Add(1)), len(cases))
+			}
+			return nil
+		})
+	}
+	return results, group.Wait()
+}
+
+func run(ctx context.Context, dispatch Dispatch, c turn.Case) (Result, error) {
+	conversation, err := c.Conversation()
+	if err != nil {
+		return Result{}, err
+	}
+	v, err := dispatch(ctx, c.Input, conversation)
+	if err != nil {
+		return Result{}, err
+	}
+	return Result{
+		Input: c.Input, Source: c.Source, Expected: c.Agents, Agent: v.Agents[0], Agents: v.Agents, By: v.Route.By,
+		Right: Same(c.Agents, v.Agents), Sure: v.Guess.Sure, LocalRight: Same(c.Agents, routing.AgentsOf(v.Guess.Choices())),
+		Last: conversation.LastAnswer().Agent, Trained: v.Guess.Trained, usage: v.Usage, cached: v.Cached,
+	}, nil
+}
+
+// Same reports whether two lists name the same agents.
+func Same(a, b []string) bool {
+	set := func(names []string) []string { return slices.Compact(slices.Sorted(slices.Values(names))) }
+	return slices.Equal(set(a), set(b))
+}

@@ -1,0 +1,135 @@
+package routing_test
+
+import (
+	"context"
+	"hash/crc32"
+	"os"
+	"path/filepath"
+	"strings"
+	"sync/atomic"
+	"testing"
+
+	"github.com/google/go-cmp/cmp"
+	"github.com/viterin/vek/vek32"
+
+	"github.com/usher/usher/agents"
+	"github.com/usher/usher/supervisor"
+	"github.com/usher/usher/supervisor/routing"
+	"github.com/usher/usher/supervisor/turn"
+)
+
+const pasted = "The clocks went forward at 2am on Sunday, and what time the ferry left is still disputed. The harbour master's log gives 6:40, " +
+	"while two passengers remember seven. An inquiry will hear them on 12 May, and is expected to take three days. The company has declined to comment on the matter."
+
+func builtin(t testing.TB) routing.Roster {
+	team, err := agents.Builtin()
+	if err != nil {
+		t.Fatal(err)
+	}
+	return supervisor.RosterOf(team)
+}
+
+func after(agent, answer string) turn.Conversation {
+	return turn.Conversation{Turns: []turn.Exchange{{Turn: 1, Input: "x", Answers: []turn.Answer{{Agent: agent, Text: answer}}}}}
+}
+
+func TestTheBuiltInTeamsGuesses(t *testing.T) {
+	local := routing.Train(builtin(t), "")
+	none := turn.Conversation{}
+	for _, c := range []struct {
+		message string
+		before  turn.Conversation
+		want    string
+	}{
+		{"what's the time in Reykjavik?", none, "time"},
+		{"how long should I bake salmon?", none, "general"},
+		{"and in Quito?", after("time", "It is noon."), "time"},
+		{"yes, Monday", after("general", "Shall I pick a day?"), "general"},
+		{"a little shorter", after("summarizer", "In brief."), "summarizer"},
+		{"write me a limerick about a goat", after("time", "It is noon."), "general"},
+		{"Please summarize this:\n" + pasted, none, "summarizer"},
+		{pasted + "\n\nSum that up in a line.", none, "summarizer"},
+		{pasted + " Can you translate this into French?", none, "general"},
+		{"Proofread this: " + pasted, none, "general"},
+		{pasted, none, "summarizer"},
+		{"what time is it in Cairo and write a poem about the sea", none, "time general"},
+	} {
+		if g := local.Route(c.message, c.before); strings.Join(routing.AgentsOf(g.Choices()), " ") != c.want {
+			t.Errorf("%.50q…%q: %v, want %s", c.message, routing.Instruction(c.message), g.Scores, c.want)
+		}
+	}
+}
+
+func TestItKnowsWhenItDoesNotKnow(t *testing.T) {
+	local := routing.Train(builtin(t), "")
+	for _, message := range []string{"Сколько сейчас времени в Москве?", "paljonko kello on Turussa", "今何時ですか", "xqzv jjkw", "what time is it in Lima? Also, summarize our chat."} {
+		if g := local.Route(message, after("general", "Hello.")); g.Sure {
+			t.Errorf("sure of %q: %v", message, g.Scores)
+		}
+	}
+	few := routing.Roster{Default: "general", Members: []routing.Member{{"general", "The rest"}, {"billing", "Refunds"}}}
+	for _, input := range []string{"refund my order", "refund my ticket", "refund my money"} {
+		few.Cases = append(few.Cases, turn.Case{Input: input, Agents: turn.Labels{"billing"}})
+	}
+	local = routing.Train(few, "")
+	if g := local.Route("refund my order now", turn.Conversation{}); g.Sure || g.Agent() != "billing" {
+		t.Errorf("with three examples: %+v", g)
+	}
+	if g := local.Route("Refund my order!", turn.Conversation{}); !g.Sure {
+		t.Errorf("an example's own words: %+v", g)
+	}
+}
+
+// bagOfWords stands in for the encoder.
+type bagOfWords struct{ calls atomic.Int32 }
+
+func (*bagOfWords) ID() string { return "bag" }
+
+func (b *bagOfWords) Encode(text string) []float32 {
+	b.calls.Add(1)
+	vector := make([]float32, 64)
+	for _, word := range append(strings.Fields(text), "") {
+		vector[crc32.ChecksumIEEE([]byte(word))%64]++
+	}
+	return vek32.DivNumber(vector, vek32.Norm(vector))
+}
+
+func TestTheCacheFollowsContent(t *testing.T) {
+	dir, roster := t.TempDir(), builtin(t)
+	route := func(cache string) ([]routing.Score, int32) {
+		encoder := new(bagOfWords)
+		local, err := routing.Train(roster, routing.Cache(cache)).WithEncoder(context.Background(), encoder, routing.Cache(cache), func(_, _ int) {})
+		if err != nil {
+			t.Fatal(err)
+		}
+		encoded := encoder.calls.Load()
+		return local.Route("zeppelin hangar doors", turn.Conversation{}).Scores, encoded
+	}
+	check := func(what string, wantEncoded int32) {
+		want, all := route("")
+		if wantEncoded < 0 {
+			wantEncoded = all
+		}
+		if got, encoded := route(dir); !cmp.Equal(got, want) || encoded != wantEncoded {
+			t.Errorf("%s: %v after encoding %d texts, want %v after %d", what, got, encoded, want, wantEncoded)
+		}
+	}
+	check("cold", -1)
+	check("warm", 0)
+	roster.Cases = append(roster.Cases, turn.Case{Input: "zeppelin hangar", Agents: turn.Labels{"time"}})
+	check("edited", 1)
+	files, _ := filepath.Glob(filepath.Join(dir, "*"))
+	for _, file := range files {
+		if err := os.Truncate(file, 5000); err != nil {
+			t.Fatal(err)
+		}
+	}
+	check("damaged", -1)
+}
+
+func BenchmarkWords(b *testing.B) {
+	local := routing.Train(builtin(b), "")
+	for b.Loop() {
+		local.Route("Could you move my booking to the following Tuesday?", after("general", "Done."))
+	}
+}
