@@ -29,9 +29,10 @@ type drill struct {
 	input
 	// offset is what the models beneath this one make of it.
 	offset []float32
-	// class is right. If stays is set, then so is the last class: the data cannot say which.
+	// class is right. Where it also spoke last, the data cannot say whether the
+	// message is a mere follow-up, and stays is the credit that such a guess gets.
 	class  int
-	stays  bool
+	stays  float32
 	weight float32
 }
 
@@ -103,14 +104,14 @@ func (m linear) gradient(d drill, g []float32) {
 	copy(g, d.offset)
 	m.addLogits(d.input, g)
 	softmax(g)
-	if !d.stays {
+	if d.stays == 0 {
 		g[d.class]--
 		return
 	}
 	stay := m.Classes - 1
-	right := g[d.class] + g[stay] + 1e-9
+	right := g[d.class] + d.stays*g[stay] + 1e-9
 	g[d.class] -= g[d.class] / right
-	g[stay] -= g[stay] / right
+	g[stay] -= d.stays * g[stay] / right
 }
 
 func matrix(rows, columns int) [][]float32 {

@@ -182,7 +182,11 @@ func (l *Local) drills(top *layer, read func(i int) reading) []drill {
 	drills := make([]drill, len(top.examples))
 	for i, e := range top.examples {
 		r := read(i)
-		d := drill{class: e.class, stays: e.class < l.stay() && e.last == l.agents[e.class]}
+		d := drill{class: e.class}
+		if e.class < l.stay() && e.last == l.agents[e.class] {
+			// Among few examples, calling them all follow-ups would be the easy way out.
+			d.stays = float32(min(1, perAgent/36))
+		}
 		d.weight = e.weight * float32(min(2, math.Sqrt(mean/counts[e.class])))
 		if e.class == l.stay() { // or the follow-ups would drown a small team, and whoever spoke last would never let go
 			d.weight = min(d.weight, float32(2*perAgent/counts[e.class]))
