@@ -159,7 +159,7 @@ func (s *Supervisor) fold(ctx context.Context, l *ledger, step *turn.Step, c tur
 	tokens := main.SummaryTokens()
 	for range mostOverflows {
 		// A refusal teaches the window, and the next try reads fewer turns.
-		summary, err = history.Fold(ctx, s.writer(l, step, m, 3*tokens), c, tokens, m.Budget(0))
+		summary, err = history.Fold(ctx, s.writer(l, step, m, 5*tokens), c, tokens, m.Budget(0))
 		if _, tooLarge := errors.AsType[*history.TooLargeError](err); !tooLarge {
 			break
 		}

@@ -18,8 +18,8 @@ func (s *Supervisor) recent(ctx context.Context, session string) (turn.Conversat
 }
 
 // lookBack adds to a request what bears on it of the turns that it cannot show in order.
-func (h *handover) lookBack(ctx context.Context, request *history.Request) {
-	r := h.turn
+func (h *handover) lookBack(ctx context.Context, c *call) {
+	r, request := h.turn, &c.request
 	if len(request.Conversation.Turns) == 0 || h.agent.History == agents.NoHistory {
 		return
 	}
@@ -44,8 +44,12 @@ func (h *handover) lookBack(ctx context.Context, request *history.Request) {
 			h.emit(turn.Event{Kind: turn.Notice, Text: "earlier turns could not be searched: " + err.Error()})
 		}
 	})
-	if request.Quotes = r.quotes; echo {
-		request.Quotes = history.Echoes(r.quotes)
+	request.Quotes = r.quotes
+	if stated := history.Statements(r.quotes); echo && stated != nil {
+		request.Quotes = stated
+		if len(stated) > 1 { // a penalty on repetition falls hardest on the latest, which is the one that holds
+			c.settings.RepeatPenalty = cmp.Or(c.settings.RepeatPenalty, 1)
+		}
 	}
 }
 

@@ -118,7 +118,7 @@ func (h *handover) prepare(ctx context.Context, ahead foresight) call {
 	default:
 		c.request.Before = "[" + today + "]"
 	}
-	h.lookBack(ctx, &c.request)
+	h.lookBack(ctx, &c)
 	return c
 }
 

@@ -65,7 +65,7 @@ func (c Condenser) notes(ctx context.Context, long string) (string, error) {
 			notes[i], err = c.Write(ctx, instructions, join(
 				quoted("The user's request:", "request", c.Request),
 				quoted(fmt.Sprintf("Part %d of %d:", i+1, len(pieces)), "part", piece),
-				"Write the notes."))
+				"Summarize this part in one short paragraph of notes."))
 			return err
 		})
 	}

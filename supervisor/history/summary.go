@@ -68,8 +68,10 @@ func Fold(ctx context.Context, write Writer, c turn.Conversation, tokens int, b 
 	if c.Summary.Text != "" {
 		earlier = quoted("The summary so far:", "summary", b.Clip(c.Summary.Text, b.Room()/3))
 	}
-	const ask, overhead = "Write the new summary.", 80
-	room := min(max(b.History, 2*tokens), b.Room()-b.Count(instructions+earlier)-overhead)
+	// Told only at the start, a small model copies the conversation out.
+	ask := fmt.Sprintf("Summarize the above in one paragraph of at most %d words. Start with what the user said about themselves, then decisions, open questions and topics.", tokens*6/10)
+	const overhead = 80
+	room := min(max(b.History, 2*tokens), b.Room()-b.Count(instructions+earlier+ask)-overhead)
 	next := turn.Summary{Through: c.Summary.Through}
 	var lines []string
 	for _, e := range c.Turns {

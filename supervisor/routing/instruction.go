@@ -5,6 +5,7 @@ import (
 	"strings"
 
 	"github.com/usher/usher/internal/text"
+	"github.com/usher/usher/internal/words"
 )
 
 const (
@@ -15,11 +16,6 @@ const (
 )
 
 var (
-	// asks matches how requests usually open.
-	asks = regexp.MustCompile(`(?i)^\W*(?:(?:and|also|then|now|so|ok|okay|but|please|just|hey)\b\W*)*` +
-		`(what|whats|which|who|why|how|when(?:'s| is| was| did| does| do| will| would| should)|where|is|are|does|do|did|can|could|would|will|should|` +
-		`please|tell|give|show|list|name|find|write|draft|make|help|explain|describe|summari[sz]e|sum|recap|tl;?dr|condense|shorten|boil|` +
-		`translate|fix|check|review|proofread|rewrite|convert|extract|suggest|recommend|compare|book|cancel|send|set|add|calculate|i need|i want)\b`)
 	// points matches a reference to the text beside it.
 	points      = regexp.MustCompile(`(?i)\b(this|these|above|below|following|that|it)\b`)
 	sentenceEnd = regexp.MustCompile(`[.?!:]["')]*\s+|[。？！：]|\n+`)
@@ -62,7 +58,7 @@ func Instruction(message string) string {
 // requestLike scores how much s reads like something asked of us.
 func requestLike(s string, alone bool) (score int) {
 	s = strings.TrimSpace(s)
-	asking := asks.MatchString(s)
+	asking := words.Asks(s)
 	for sign, present := range map[int]bool{1: alone, 2: strings.HasSuffix(s, "?") || strings.HasSuffix(s, ":"), 3: asking} {
 		if present {
 			score += sign
@@ -88,7 +84,7 @@ func sentences(s string) (all []string) {
 // requests returns the clauses of an instruction that each ask for something.
 func requests(instruction string) (found []string) {
 	for _, clause := range clauseBreak.Split(instruction, 8) {
-		if asks.MatchString(clause) && len(strings.Fields(clause)) >= 3 {
+		if words.Asks(clause) && len(strings.Fields(clause)) >= 3 {
 			found = append(found, clause)
 		}
 	}
