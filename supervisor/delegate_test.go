@@ -166,3 +166,16 @@ func TestASmallModelNeverRoutesUnasked(t *testing.T) {
 	b.say("again")
 	equal(t, "second notice", b.shown(turn.Notice), "")
 }
+
+func TestASmallModelIsNotLeftToRetellASum(t *testing.T) {
+	b := newBench(t, supervisor.Config{Model: "ollama/smollm2"}, inOrder(Say("retold")))
+	r := b.say("what day of the week was 4 July 1976?")
+	contains(t, r.Text(), "Sunday 4 July 1976")
+	equal(t, "calls", r.Usage.Calls, 0)
+	equal(t, "a reading", b.say("what time is it in Tokyo?").Text(), "retold")
+	equal(t, "tools and messages", fmt.Sprint(len(b.request().Tools), len(b.request().Messages)), "0 2")
+
+	b.say("@general my dog is called Rex")
+	b.say("@general what is my dog called?")
+	contains(t, b.request().Last().Text, "user: my dog is called Rex")
+}

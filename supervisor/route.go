@@ -155,6 +155,9 @@ func (s *Supervisor) choose(ctx context.Context, l *ledger, step *turn.Step, tea
 		return decision{}, err
 	}
 	d := decision{said: reply.Message, choices: routing.Choices(reply.Calls, team.Names(), team.DefaultName())}
+	if len(d.choices) == 1 && models.Small(c.model) {
+		d.choices[0].Arguments = routing.Arguments{} // it fills in whatever it is offered
+	}
 	if len(d.choices) > 0 {
 		d.Route = routeOf(d.choices[0])
 	}

@@ -26,7 +26,7 @@ func judgement(c eval.Comparison) string {
 	counts := fmt.Sprintf("%d fixed and %d broken", c.Fixed, c.Broken)
 	switch {
 	case c.Noise():
-		return fmt.Sprintf("%s: the difference is within noise (p = %.2f)", counts, c.Chance())
+		return fmt.Sprintf("%s: the difference is within noise (p = %.2g)", counts, c.Chance())
 	case c.Fixed > c.Broken:
 		return fmt.Sprintf("%s: a real gain (p = %.2g)", counts, c.Chance())
 	}
@@ -66,7 +66,7 @@ func printTotals(w io.Writer, r eval.Report) {
 	if m := r.Model; m.After.Of > 0 {
 		fmt.Fprintf(w, "Routing model\tright on %s, where the local router gets %s\n", ofAll(m.After), percent(m.Before))
 		if m.Broken > m.Fixed {
-			fmt.Fprintf(w, "\tthe model routes worse than the local router (p = %.2f); usher tune would trust it less\n", m.Chance())
+			fmt.Fprintf(w, "\tthe model routes worse than the local router (p = %.2g); usher tune would trust it less\n", m.Chance())
 		}
 	}
 	fmt.Fprintf(w, "Cost\t%s, %d tokens in and %d out; %d from the cache\n", plural(r.Usage.Calls, "model call"), r.Usage.InputTokens, r.Usage.OutputTokens, r.Cached)

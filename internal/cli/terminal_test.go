@@ -168,8 +168,7 @@ func TestASignalMidTurnLosesNoMessage(t *testing.T) {
 			if got := fmt.Sprint(cmd.Wait()); got != want[0] {
 				t.Errorf("it ended with %s", got)
 			}
-			id := regexp.MustCompile(`"id":"([^"]+)"`).FindSubmatch(must(m.command("sessions", "list", "--json").Output()))[1]
-			m.expect(`saw 4: "next"`, "ask", "-s", string(id), "-a", "general", "next")
+			m.expect(`saw 4: "next"`, "ask", "--continue", "-a", "general", "next")
 			m.expect(want[1], "sessions", "show", "--json")
 		})
 	}

@@ -56,6 +56,8 @@ func (e *TooLargeError) Error() string {
 type Gauge struct {
 	mu     sync.Mutex
 	limits turn.Limits
+	// rate is the running measure behind limits.ReadRate.
+	rate float64
 }
 
 // NewGauge starts from what is known.
@@ -75,8 +77,7 @@ func (g *Gauge) Budget(history int) Budget {
 	if history == 0 {
 		b.History = DefaultTokens
 		if b.ReadRate > 0 {
-			// In coarse steps, so that noise in the timing does not move the window.
-			b.History = min(b.History, max(leastTokens, int(b.ReadRate*missSeconds)/256*256))
+			b.History = min(b.History, max(leastTokens, int(b.ReadRate*missSeconds)))
 		}
 	}
 	return b
@@ -102,8 +103,12 @@ func (g *Gauge) Observe(b Budget, estimated, reported int, readRate float64) {
 	}
 	if readRate > 0 {
 		// A hit in the server's cache can pass for speed, so that is believed only bit by bit.
-		old := cmp.Or(g.limits.ReadRate, readRate)
-		g.limits.ReadRate = min((old+readRate)/2, old*1.25)
+		old := cmp.Or(g.rate, g.limits.ReadRate, readRate)
+		g.rate = min((old+readRate)/2, old*1.25)
+		// Every change of budget moves the window and costs a cache miss, so noise must not make one.
+		if math.Abs(g.rate-g.limits.ReadRate) > g.limits.ReadRate*0.3 {
+			g.limits.ReadRate = g.rate
+		}
 	}
 }
 

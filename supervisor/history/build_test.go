@@ -110,8 +110,8 @@ func TestTheDefaultShrinksOnASlowModel(t *testing.T) {
 	g := NewGauge(turn.Limits{})
 	g.Observe(Budget{}, 0, 0, 33)
 	g.Observe(Budget{}, 0, 0, 9000) // a hit in the server's cache
-	if got := g.Budget(0).History; got != 768 {
-		t.Errorf("default = %d, want 768", got)
+	if got := g.Budget(0).History; got != 660 {
+		t.Errorf("default = %d, want 660", got)
 	}
 	if got := g.Budget(3000).History; got != 3000 {
 		t.Errorf("chosen = %d, want 3000", got)

@@ -18,7 +18,7 @@ func (b Budget) mostRecall() int {
 	if b.ReadRate == 0 {
 		return mostRecall
 	}
-	return min(mostRecall, max(200, int(b.ReadRate*4)/100*100))
+	return min(mostRecall, max(200, int(b.ReadRate*4)))
 }
 
 // recallReserve is kept free once turns have left the view, so that recall need not move the window.

@@ -68,8 +68,8 @@ func Fold(ctx context.Context, write Writer, c turn.Conversation, tokens int, b 
 	if c.Summary.Text != "" {
 		earlier = quoted("The summary so far:", "summary", b.Clip(c.Summary.Text, b.Room()/3))
 	}
-	// Told only at the start, a small model copies the conversation out.
-	ask := fmt.Sprintf("Summarize the above in one paragraph of at most %d words. Start with what the user said about themselves, then decisions, open questions and topics.", tokens*6/10)
+	// Unless it ends on a question, a small model copies the conversation out.
+	ask := fmt.Sprintf("In at most %d words, what did the user say about themselves, what was decided or left open, and what was this whole conversation about?", tokens*6/10)
 	const overhead = 80
 	room := min(max(b.History, 2*tokens), b.Room()-b.Count(instructions+earlier+ask)-overhead)
 	next := turn.Summary{Through: c.Summary.Through}

@@ -31,7 +31,10 @@ func (s *Store) Lease(ctx context.Context, session, owner, team, holder string, 
 		key = h.session
 		_, err = tx.ExecContext(ctx, `INSERT INTO leases (session, holder, expires, time, input) VALUES (?, ?, ?, ?, ?)`,
 			key, holder, time.Now().Add(s.leaseFor).UnixMilli(), stamp(message.Time), message.Input)
-		return err
+		if err != nil {
+			return err
+		}
+		return setHead(ctx, tx, h) // it is the latest session even if the turn never commits
 	})
 	if err != nil {
 		return nil, err

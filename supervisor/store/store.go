@@ -5,6 +5,7 @@
 package store
 
 import (
+	"cmp"
 	"context"
 	"database/sql"
 	"embed"
@@ -18,6 +19,7 @@ import (
 	"time"
 
 	"github.com/gofrs/flock"
+	"github.com/google/uuid"
 	"github.com/pressly/goose/v3"
 	_ "modernc.org/sqlite" // registers the driver
 )
@@ -34,6 +36,7 @@ var ErrNotFound = errors.New("not found")
 // Store is a database of sessions. Any number of goroutines and processes may share one.
 type Store struct {
 	db       *sql.DB
+	anchor   *sql.Conn
 	leaseFor time.Duration
 }
 
@@ -50,7 +53,7 @@ func open(ctx context.Context, path string) (*Store, error) {
 	// A transaction that starts as a reader cannot wait to become a writer, so
 	// ours all start as writers.
 	const options = "?_txlock=immediate&_pragma=busy_timeout(30000)&_pragma=foreign_keys(1)&_pragma=secure_delete(1)&_pragma=synchronous(full)"
-	source, connections := "file::memory:", 1
+	source, connections := "file:/"+uuid.NewString()+options+"&vfs=memdb", 2
 	if path != Memory {
 		if err := create(path); err != nil {
 			return nil, err
@@ -61,17 +64,20 @@ func open(ctx context.Context, path string) (*Store, error) {
 			return nil, err
 		}
 		defer lock.Close()
-		source, connections = "file:"+(&url.URL{Path: filepath.ToSlash(path)}).EscapedPath(), 4
+		source, connections = "file:"+(&url.URL{Path: filepath.ToSlash(path)}).EscapedPath()+options, 4
 	}
-	db, err := sql.Open("sqlite", source+options)
+	db, err := sql.Open("sqlite", source)
 	if err != nil {
 		return nil, err
 	}
 	db.SetMaxOpenConns(connections)
 	db.SetMaxIdleConns(connections)
 	s := &Store{db: db, leaseFor: 5 * time.Second}
-	if err := s.prepare(ctx); err != nil {
-		return nil, errors.Join(err, db.Close())
+	if path == Memory { // it lasts as long as a connection does, and a cancelled query may cost its own
+		s.anchor, err = db.Conn(ctx)
+	}
+	if err = cmp.Or(err, s.prepare(ctx)); err != nil {
+		return nil, errors.Join(err, s.Close())
 	}
 	return s, nil
 }
@@ -119,7 +125,12 @@ func (s *Store) prepare(ctx context.Context) error {
 }
 
 // Close releases the database.
-func (s *Store) Close() error { return s.db.Close() }
+func (s *Store) Close() error {
+	if s.anchor != nil {
+		_ = s.anchor.Close()
+	}
+	return s.db.Close()
+}
 
 // querier is the database or a transaction.
 type querier interface {

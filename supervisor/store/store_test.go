@@ -2,6 +2,7 @@ package store
 
 import (
 	"bytes"
+	"context"
 	"errors"
 	"fmt"
 	"os"
@@ -149,5 +150,19 @@ func TestManyMayCreateItAtOnceAndNoneOpensANewerOne(t *testing.T) {
 	must(openIn(t, dir).db.ExecContext(t.Context(), `INSERT INTO goose_db_version (version_id, is_applied) VALUES (999, 1)`))
 	if _, err := Open(t.Context(), filepath.Join(dir, "odd ?name#.db")); err == nil || !strings.Contains(err.Error(), "upgrade usher") {
 		t.Errorf("a newer format: %v", err)
+	}
+}
+
+func TestAMemoryStoreOutlivesACancelledQuery(t *testing.T) {
+	s := must(Open(t.Context(), Memory))
+	defer s.Close()
+	check(t, add(t, s, "s", "", "kept"))
+	ctx, cancel := context.WithTimeout(t.Context(), 20*time.Millisecond)
+	defer cancel()
+	if _, err := s.db.ExecContext(ctx, `WITH RECURSIVE n (i) AS (SELECT 1 UNION ALL SELECT i + 1 FROM n) SELECT count(*) FROM n`); err == nil {
+		t.Error("the query was not cancelled")
+	}
+	if got := path(t, s, "s"); got != "kept" {
+		t.Errorf("afterwards: %q", got)
 	}
 }
