@@ -14,8 +14,8 @@ import (
 	"github.com/usher/usher/internal/fetch"
 )
 
-// Default is an English encoder of 91 MB, under Apache-2.0.
-const Default = "sentence-transformers/all-MiniLM-L6-v2"
+// Default is an English encoder of 133 MB, under Apache-2.0.
+const Default = "sentence-transformers/all-MiniLM-L12-v2"
 
 // Source is where an encoder comes from.
 type Source struct {
@@ -65,10 +65,10 @@ func (s Source) download(ctx context.Context, progress func(done, total int64)) 
 	defer lock.Close()
 	revision, sums := "main", map[string]string{}
 	if s.Repo == Default {
-		revision, sums = "1110a243fdf4706b3f48f1d95db1a4f5529b4d41", map[string]string{
-			"config.json":       "953f9c0d463486b10a6871cc2fd59f223b2c70184f49815e7efbcab5d8908b41",
+		revision, sums = "a50ef00143b4d5391434df20ae11632588ac25be", map[string]string{
+			"config.json":       "bc451f333af67312ba0de5018ef1c9ba663cb18549443e568f0bd35262dc1c48",
 			"vocab.txt":         "07eced375cec144d27c900241f3e339478dec958f92fddbc551f295c992038a3",
-			"model.safetensors": "53aa51172d142c89d9012cce15ae4d6cc0ca6895895114379cacb4fab128d9db",
+			"model.safetensors": "d2d541e5f101695ae495eacd867a8d025ecfe8f9674fb23aa6cf93cdb60a5542",
 		}
 	}
 	for _, name := range []string{"config.json", "vocab.txt", "model.safetensors"} { // the last marks it present

@@ -9,16 +9,17 @@ import (
 
 	"github.com/google/go-cmp/cmp"
 	"github.com/google/go-cmp/cmp/cmpopts"
+	"github.com/viterin/vek/vek32"
 
 	"github.com/usher/usher/internal/text"
 )
 
-func openDefault(tb testing.TB) *Encoder {
+func open(tb testing.TB, repo string) *Encoder {
 	cache, err := os.UserCacheDir()
 	if err != nil {
 		tb.Fatal(err)
 	}
-	source, _ := Find(Default, filepath.Join(cache, "usher"))
+	source, _ := Find(repo, filepath.Join(cache, "usher"))
 	e, err := source.Open(tb.Context(), func(_, _ int64) {})
 	if err != nil {
 		tb.Fatal(err)
@@ -30,7 +31,7 @@ func openDefault(tb testing.TB) *Encoder {
 // The reference is the start of each vector from the model's ONNX export on
 // onnxruntime, with Hugging Face's tokenizer cut at 64 tokens.
 func TestRealVectorsMatchTheReference(t *testing.T) {
-	e := openDefault(t)
+	e := open(t, "sentence-transformers/all-MiniLM-L6-v2") // the default's shallower twin
 	f, err := os.Open("testdata/reference.jsonl")
 	if err != nil {
 		t.Fatal(err)
@@ -52,8 +53,17 @@ func TestRealVectorsMatchTheReference(t *testing.T) {
 	}
 }
 
+func TestRealDefaultKnowsAParaphrase(t *testing.T) {
+	e := open(t, Default)
+	question := e.Encode("I want my money back")
+	alike, unlike := vek32.Dot(question, e.Encode("Please refund me")), vek32.Dot(question, e.Encode("I want my back scratched"))
+	if alike < unlike+0.1 {
+		t.Errorf("similarity to a paraphrase %v, and to the same words %v", alike, unlike)
+	}
+}
+
 func BenchmarkRealEncode(b *testing.B) {
-	e := openDefault(b)
+	e := open(b, Default)
 	for b.Loop() {
 		e.Encode("Could you move my booking to the following Tuesday?") // 12 tokens
 	}
