@@ -28,6 +28,8 @@ func parrot(r Request) Reply {
 		return Say(`{"prompt": "Always general."}`)
 	case r.Summarizing():
 		return Say("a summary")
+	case said == "note it":
+		return Use("remember", `{"fact": "I like tea"}`)
 	case said == "fail":
 		return Reply{Status: 400, Text: "as asked"}
 	case said == "hang":

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"strings"
+	"syscall"
 
 	"github.com/usher/usher/internal/text"
 	"github.com/usher/usher/supervisor"
@@ -47,7 +48,7 @@ func (a *app) exit(err error) int {
 	case errors.Is(err, context.Canceled):
 		fmt.Fprintln(a.err, "usher: cancelled")
 		return exitCancelled
-	case !errors.Is(err, errReported):
+	case !errors.Is(err, errReported) && !errors.Is(err, syscall.EPIPE): // a reader such as head may leave early
 		fmt.Fprintln(a.err, "usher:", oneLine(err))
 	}
 	if e, ok := errors.AsType[exitError](err); ok {
