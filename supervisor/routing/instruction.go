@@ -58,11 +58,14 @@ func Instruction(message string) string {
 // requestLike scores how much s reads like something asked of us.
 func requestLike(s string, alone bool) (score int) {
 	s = strings.TrimSpace(s)
-	asking := words.Asks(s)
-	for sign, present := range map[int]bool{1: alone, 2: strings.HasSuffix(s, "?") || strings.HasSuffix(s, ":"), 3: asking} {
-		if present {
-			score += sign
-		}
+	if alone {
+		score++
+	}
+	if strings.HasSuffix(s, "?") || strings.HasSuffix(s, ":") {
+		score += 2
+	}
+	if words.Asks(s) {
+		score += 3
 	}
 	if score > 1 && points.MatchString(s) {
 		score++

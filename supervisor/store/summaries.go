@@ -21,8 +21,8 @@ func summary(ctx context.Context, q querier, session string) (sum turn.Summary, 
 }
 
 // Backlog returns what a new summary is made from: the newest one, and about
-// size bytes of the turns that follow it, up to turn through. Its result ends
-// with the snapshot of each of those turns, by which [Store.SaveSummary] knows them.
+// size bytes of the turns that follow it, up to turn through. Beside them are
+// those turns' snapshots, by which [Store.SaveSummary] knows them.
 func (s *Store) Backlog(ctx context.Context, session string, through, size int) (c turn.Conversation, snapshots []string, err error) {
 	// The head may move meanwhile, and a summary must not mix two branches.
 	tx, err := s.db.BeginTx(ctx, &sql.TxOptions{ReadOnly: true})

@@ -23,9 +23,11 @@ var (
 	upcoming    = regexp.MustCompile(`(?i)\b(until|till|to go|left|next|away)\b`)
 	bygone      = regexp.MustCompile(`(?i)\b(since|ago|last)\b`)
 	apart       = regexp.MustCompile(`(?i)\b(difference|ahead|behind|apart)\b`)
-	mine        = regexp.MustCompile(`(?i)^\W*(here|local|my time|for me)\b`)
-	hasYear     = regexp.MustCompile(`\d{4}`)
-	token       = regexp.MustCompile(`(?i)\b(?:utc|gmt) ?[+−-] ?\d\d?(?::\d\d|\.5)?|[\pL\pM]+(?:[/_-][\pL\pM]+)*`)
+	// checking asks whether a time has come, which takes a reading and no conversion.
+	checking = regexp.MustCompile(`(?i)^\W*is it\b|\b(yet|already|still)\b`)
+	mine     = regexp.MustCompile(`(?i)^\W*(here|local|my time|for me)\b`)
+	hasYear  = regexp.MustCompile(`\d{4}`)
+	token    = regexp.MustCompile(`(?i)\b(?:utc|gmt) ?[+−-] ?\d\d?(?::\d\d|\.5)?|[\pL\pM]+(?:[/_-][\pL\pM]+)*`)
 )
 
 // Anticipate returns the queries that an English message most likely needs.
@@ -36,6 +38,9 @@ func Anticipate(message string, now time.Time) []Query {
 		return []Query{Current{}}
 	}
 	r := read(message, now)
+	if checking.MatchString(message) && len(r.places) < 2 && r.by == "" && !howLong.MatchString(message) {
+		return []Query{Current{Place: first(r.places)}}
+	}
 	switch {
 	case r.by != "":
 		return []Query{r.shift()}

@@ -96,6 +96,8 @@ func TestAnticipate(t *testing.T) {
 		"time in LA":                                     {Current{"LA"}},
 		"what time is it in the uk":                      {Current{"the uk"}},
 		"time in UTC+5:30?":                              {Current{"UTC+5:30"}},
+		"is it past midnight in Tokyo yet?":              {Current{"Tokyo"}},
+		"is it Friday today?":                            {Current{}},
 		"Lima?":                                          {Current{"Lima"}},
 		"what time is it in narnia":                      {Current{"narnia"}},
 		"what is 3pm in London in Tokyo time?":           {Convert{"3pm", "London", "Tokyo"}},
