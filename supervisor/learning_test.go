@@ -154,6 +154,16 @@ func TestACorrectionHoldsFromTheNextTurnOn(t *testing.T) {
 	b.routes("What time is it in Tokyo", "general by local")
 	b.routes("summarize our chat", "summarizer by local")
 	b.routes("what is the date today?", "time by local")
+
+	correct := func(text, agent string) {
+		must(b.Send(t.Context(), &b.session, supervisor.Message{Text: text, Agent: agent, Corrects: true}, nil))
+		b.routes(text, agent+" by local")
+	}
+	correct("catch me up", "time") // which is one of the summarizer's examples
+	correct("catch me up", "general")
+	correct("catch me up", "summarizer")
+	b.edit(func(team *agents.Team) { team.Agents[1].Examples = []string{"what time is it in Tokyo?"} })
+	b.routes("what time is it in Tokyo?", "summarizer by local")
 }
 
 func TestAChatNeverWaitsForTheEncoderAndADispatcherDoes(t *testing.T) {

@@ -50,6 +50,8 @@ type Guess struct {
 	encoder string
 	// corrected is set if the user has corrected the route of these very words.
 	corrected bool
+	// written is the agent whose example has these very words.
+	written string
 }
 
 // Agent is the best guess.
@@ -77,18 +79,27 @@ func (l *Local) Route(message string, c turn.Conversation) Guess {
 	s := sampleOf(message, c)
 	r := reading{sample: s, terms: termsOf(s.instruction)}
 	o := l.opinion(r)
-	e, trained := l.exact[wording(s)]
-	if e != nil && (e.last == s.last || o.stay < 0.5) {
-		return l.certain(o, e)
+	written, trained := l.exact[wording(s)]
+	var g Guess
+	if e := cmp.Or(l.overruled[wording(s)], written); e != nil && (e.last == s.last || o.stay < 0.5) {
+		g = l.certain(o, e)
+	} else {
+		g = l.infer(r, o)
 	}
-	g := l.judge(o)
+	if g.Trained = trained; written != nil {
+		g.written = l.agents[written.class]
+	}
+	return g
+}
+
+func (l *Local) infer(r reading, o opinion) Guess {
+	s, g := r.sample, l.judge(o)
 	if !g.Sure && l.meaning != nil {
 		vector := l.meaning.Encode(s.instruction)
 		r.vector, r.deep = l.meaning.centre(vector), true
 		g = l.judge(l.opinion(r))
 		g.vector, g.encoder = vector, l.meaning.ID()
 	}
-	g.Trained = trained
 	if parts, plain := l.parts(s); len(parts) > 1 {
 		g.Sure, g.Several, g.Reason = false, true, "best guess: it seems to hold several requests"
 		if plain && !s.pasted {
@@ -210,7 +221,7 @@ func (l *Local) familiar(o opinion) bool {
 
 // certain is the guess for a message that has an example's very words.
 func (l *Local) certain(o opinion, e *example) Guess {
-	g := Guess{Sure: true, Trained: true, corrected: e.corrected, Reason: "it has the words of " + e.source, Scores: []Score{{l.agents[e.class], 1}}}
+	g := Guess{Sure: true, corrected: e.corrected, Reason: "it has the words of " + e.source, Scores: []Score{{l.agents[e.class], 1}}}
 	for _, s := range o.scores {
 		if s.Agent != g.Agent() {
 			g.Scores = append(g.Scores, Score{Agent: s.Agent})

@@ -68,7 +68,9 @@ func CaseOf(message string, c turn.Conversation, agents ...string) turn.Case {
 // Lesson returns what a turn teaches, given that by chose agent where the local router had guessed g.
 func (g Guess) Lesson(message string, c turn.Conversation, agent string, by turn.Decider) *turn.Lesson {
 	lesson := &turn.Lesson{Case: CaseOf(message, c, agent), By: by, Vector: g.vector, Encoder: g.encoder}
-	if g.Recheck {
+	if by == turn.ByUser {
+		lesson.Sure = g.written
+	} else if g.Recheck {
 		lesson.Sure = g.Agent()
 	}
 	return lesson

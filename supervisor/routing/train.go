@@ -3,7 +3,6 @@ package routing
 import (
 	_ "embed"
 	"fmt"
-	"maps"
 	"math"
 	"slices"
 	"strings"
@@ -32,6 +31,8 @@ type Local struct {
 	layers  []layer
 	// exact finds the example that decides a message with its very words.
 	exact map[string]*example
+	// overruled does the same for lessons, and comes first.
+	overruled map[string]*example
 }
 
 type layer struct {
@@ -117,11 +118,15 @@ func (l *Local) index(examples []example) {
 func (l *Local) taught(lessons []turn.Lesson) *Local {
 	const rehearsed, overruling = 300, 3
 	taught := *l
-	taught.exact, taught.support = maps.Clone(l.exact), slices.Clone(l.support)
+	taught.overruled, taught.support = map[string]*example{}, slices.Clone(l.support)
 	var top layer
 	for _, lesson := range lessons {
 		e, ok := l.exampleOf(lesson.Case)
-		if !ok || lesson.By == turn.ByModel && !lesson.Overrules() && (l.exact[wording(e.sample)] != nil || l.roster.Trust == 0) {
+		if !ok || !lesson.Overrules() && l.roster.Trust == 0 {
+			continue
+		}
+		// An example with the same words wins, unless it is the very one that the lesson overruled.
+		if written := l.exact[wording(e.sample)]; written != nil && (!lesson.Overrules() || lesson.Sure != l.agents[written.class]) {
 			continue
 		}
 		if taught.support[e.class]++; l.meaning != nil && lesson.Encoder == l.meaning.ID() {
@@ -129,7 +134,7 @@ func (l *Local) taught(lessons []turn.Lesson) *Local {
 		}
 		e.corrected = lesson.By == turn.ByUser
 		if e.weight = float32(l.roster.Trust); lesson.Overrules() {
-			e.weight, taught.exact[wording(e.sample)] = overruling, &e
+			e.weight, taught.overruled[wording(e.sample)] = overruling, &e
 		}
 		top.examples = append(top.examples, e)
 	}

@@ -55,7 +55,8 @@ type Lesson struct {
 	Case
 	// By is ByModel for the routing model's decision, or ByUser for a correction.
 	By Decider `json:"by"`
-	// Sure is the agent of whom the local router was sure at the time, if any.
+	// Sure is the agent of whom the local router was sure at the time, if any:
+	// for a correction, the one that had an example with these words.
 	Sure    string `json:"sure,omitempty"`
 	Session string `json:"session"`
 	Turn    int    `json:"turn"`
