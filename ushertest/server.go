@@ -25,8 +25,6 @@ type Server struct {
 	Key string
 	// NoTools makes it refuse requests that offer tools.
 	NoTools bool
-	// Missing makes Ollama lack the model until it has been pulled.
-	Missing bool
 
 	tb     testing.TB
 	script Script
@@ -34,6 +32,7 @@ type Server struct {
 	mu         sync.Mutex
 	requests   []Request
 	overflows  int
+	missing    bool
 	signatures map[string]string
 }
 
@@ -69,6 +68,13 @@ func (s *Server) Requests() []Request {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	return slices.Clone(s.requests)
+}
+
+// Remove makes Ollama lack the model until it has been pulled.
+func (s *Server) Remove() {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.missing = true
 }
 
 // Overflows counts the requests that were refused for their size.
@@ -188,7 +194,7 @@ func (s *Server) describeModels(mux *http.ServeMux) {
 func (s *Server) show(w http.ResponseWriter, _ *http.Request) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	if s.Missing {
+	if s.missing {
 		ollama{}.fail(w, http.StatusNotFound, "model 'test' not found")
 		return
 	}
@@ -214,5 +220,5 @@ func (s *Server) pull(w http.ResponseWriter, r *http.Request) {
 	fmt.Fprintln(w, `{"status": "success"}`)
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	s.Missing = false
+	s.missing = false
 }

@@ -72,7 +72,7 @@ func TestScripts(t *testing.T) {
 			"oversize": func(ts *testscript.TestScript, _ bool, args []string) {
 				ts.Check(os.WriteFile(ts.MkAbs(args[0]), []byte(strings.Repeat("x", 9<<20)+"\n@general short\n"), 0o600))
 			},
-			"unpulled": func(ts *testscript.TestScript, _ bool, _ []string) { ts.Value("server").(*Server).Missing = true },
+			"unpulled": func(ts *testscript.TestScript, _ bool, _ []string) { ts.Value("server").(*Server).Remove() },
 		},
 	})
 }
