@@ -9,7 +9,6 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
-	"regexp"
 	"slices"
 	"strings"
 
@@ -145,12 +144,10 @@ func setKey(content, key string, value any) string {
 	return before + front + string(line) + after
 }
 
-var bodyComment = regexp.MustCompile(`(?s)\{\{!--.*?--\}\}|\{\{!.*?\}\}`)
-
 // setBody replaces the prompt, and keeps the comments that were in it.
 func setBody(content, body string) string {
 	before, front, after := split(content)
-	parts := append(bodyComment.FindAllString(after, -1), strings.ReplaceAll(body, "{{", `\{{`))
+	parts := append(comment.FindAllString(after, -1), strings.ReplaceAll(body, "{{", `\{{`))
 	return before + front + "---\n" + strings.Join(parts, "\n") + "\n"
 }
 

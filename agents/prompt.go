@@ -25,8 +25,9 @@ func (f *promptFile) errorAt(key, format string, args ...any) error {
 var (
 	opening = regexp.MustCompile(`\A(?:\s*#[^\n]*\n)*\s*---[ \t]*\n`)
 	closing = regexp.MustCompile(`(?m)^---[ \t]*$`)
+	comment = regexp.MustCompile(`(?s)\{\{!--.*?--\}\}|\{\{!.*?\}\}`)
 	// harmless are the parts of a template that need no data: comments and the system role.
-	harmless = regexp.MustCompile(`(?s)\{\{!--.*?--\}\}|\{\{!.*?\}\}|\{\{\s*role\s+["']system["']\s*\}\}`)
+	harmless = regexp.MustCompile(comment.String() + `|\{\{\s*role\s+["']system["']\s*\}\}`)
 	variable = regexp.MustCompile(`(^|[^\\])\{\{`)
 )
 

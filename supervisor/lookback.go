@@ -44,8 +44,10 @@ func (h *handover) lookBack(ctx context.Context, c *call) {
 			h.emit(turn.Event{Kind: turn.Notice, Text: "earlier turns could not be searched: " + err.Error()})
 		}
 	})
-	request.Quotes = r.quotes
-	if stated := history.Statements(r.quotes); echo && stated != nil {
+	if request.Quotes = r.quotes; !echo {
+		return
+	}
+	if stated := history.Statements(r.quotes); stated != nil {
 		request.Quotes = stated
 		if len(stated) > 1 { // a penalty on repetition falls hardest on the latest, which is the one that holds
 			c.settings.RepeatPenalty = cmp.Or(c.settings.RepeatPenalty, 1)

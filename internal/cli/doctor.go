@@ -104,11 +104,7 @@ func (a *app) examineStore(ctx context.Context) (string, error) {
 	if a.settings.store == "none" {
 		return "none: nothing is kept", nil
 	}
-	s, err := a.openStore(ctx)
-	if err != nil {
-		return "", err
-	}
-	sessions, err := s.Sessions(ctx, owner, 0)
+	sessions, err := a.allSessions(ctx)
 	return a.storePath() + ", " + plural(len(sessions), "session"), err
 }
 

@@ -33,12 +33,16 @@ func (a *app) sessionsCommand() *cobra.Command {
 	return cmd
 }
 
-func (a *app) listSessions(ctx context.Context, _ []string) error {
+func (a *app) allSessions(ctx context.Context) ([]store.Session, error) {
 	s, err := a.openStore(ctx)
 	if err != nil {
-		return err
+		return nil, err
 	}
-	sessions, err := s.Sessions(ctx, owner, 0)
+	return s.Sessions(ctx, owner, 0)
+}
+
+func (a *app) listSessions(ctx context.Context, _ []string) error {
+	sessions, err := a.allSessions(ctx)
 	if err != nil {
 		return err
 	}
@@ -217,11 +221,7 @@ func (a *app) prune(ctx context.Context, o pruneOptions) error {
 	if err != nil {
 		return err
 	}
-	s, err := a.openStore(ctx)
-	if err != nil {
-		return err
-	}
-	sessions, err := s.Sessions(ctx, owner, 0)
+	sessions, err := a.allSessions(ctx)
 	if err != nil {
 		return err
 	}

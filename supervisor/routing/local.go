@@ -79,9 +79,10 @@ func (l *Local) Route(message string, c turn.Conversation) Guess {
 	s := sampleOf(message, c)
 	r := reading{sample: s, terms: termsOf(s.instruction)}
 	o := l.opinion(r)
-	written, trained := l.exact[wording(s)]
+	key := wording(s)
+	written, trained := l.exact[key]
 	var g Guess
-	if e := cmp.Or(l.overruled[wording(s)], written); e != nil && (e.last == s.last || o.stay < 0.5) {
+	if e := cmp.Or(l.overruled[key], written); e != nil && (e.last == s.last || o.stay < 0.5) {
 		g = l.certain(o, e)
 	} else {
 		g = l.infer(r, o)

@@ -30,7 +30,7 @@ func (s *Store) Lease(ctx context.Context, session, owner, team, holder string, 
 		}
 		key = h.session
 		_, err = tx.ExecContext(ctx, `INSERT INTO leases (session, holder, expires, time, input) VALUES (?, ?, ?, ?, ?)`,
-			key, holder, time.Now().Add(s.leaseFor).UnixMilli(), stamp(message.Time), message.Input)
+			key, holder, time.Now().Add(s.leaseFor).UnixMilli(), turn.Stamp(message.Time), message.Input)
 		if err != nil {
 			return err
 		}

@@ -61,18 +61,11 @@ func (h *head) append(ctx context.Context, tx *sql.Tx, r *turn.Record, terms str
 	h.n, h.snapshot = h.n+1, r.Snapshot
 	err = tx.QueryRowContext(ctx, `INSERT INTO turns (snapshot, session, parent, n, live, time, status, input, answers, outcome)
 		VALUES (?, ?, nullif(?, 0), ?, 1, ?, ?, ?, ?, ?) RETURNING key`,
-		r.Snapshot, h.session, h.turn, h.n, stamp(r.Time), r.Status, r.Input, string(answers), string(outcome)).Scan(&h.turn)
+		r.Snapshot, h.session, h.turn, h.n, turn.Stamp(r.Time), r.Status, r.Input, string(answers), string(outcome)).Scan(&h.turn)
 	if err != nil {
 		return err
 	}
 	return index(ctx, tx, h.session, h.n, terms)
-}
-
-func stamp(t time.Time) string {
-	if t.IsZero() {
-		return ""
-	}
-	return t.Format(time.RFC3339Nano)
 }
 
 const (

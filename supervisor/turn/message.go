@@ -22,22 +22,16 @@ type Message struct {
 
 // Messages lists what was said in the turn.
 func (e Exchange) Messages() []Message {
-	stamp := func(t time.Time) string {
-		if t.IsZero() {
-			return ""
-		}
-		return t.Format(time.RFC3339Nano)
-	}
 	var messages []Message
 	if e.Input != "" {
-		messages = append(messages, Message{Role: User, Text: e.Input, Time: stamp(e.Time)})
+		messages = append(messages, Message{Role: User, Text: e.Input, Time: Stamp(e.Time)})
 	}
 	for _, a := range e.Answers {
 		if a.Time.IsZero() {
 			a.Time = e.Time
 		}
 		if a.Text != "" {
-			messages = append(messages, Message{Role: Assistant, Text: a.Text, Agent: a.Agent, Time: stamp(a.Time)})
+			messages = append(messages, Message{Role: Assistant, Text: a.Text, Agent: a.Agent, Time: Stamp(a.Time)})
 		}
 	}
 	return messages
@@ -71,6 +65,14 @@ func Append(turns []Exchange, m Message) ([]Exchange, error) {
 	}
 	last.Answers = append(last.Answers, answer)
 	return turns, nil
+}
+
+// Stamp writes t as exports and the store hold it: RFC 3339, or "" for no time.
+func Stamp(t time.Time) string {
+	if t.IsZero() {
+		return ""
+	}
+	return t.Format(time.RFC3339Nano)
 }
 
 // parseTime reads ISO 8601. A time without an offset is local.
