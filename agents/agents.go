@@ -30,7 +30,7 @@ type Agent struct {
 	Description string
 	Examples    []string
 
-	// Instructions may read the session's state, as in {{@state.plan}}.
+	// Instructions may read the session's state, as in {{@state.plan}}, and list the team, as {{@team}}.
 	Instructions string
 	// Extends names a member of the same team whose instructions come first. The agent's own then follow
 	// the message, so that the two have one prompt up to there, which a provider needs to read only once.
@@ -125,7 +125,7 @@ func (a *Agent) validate() error {
 	if a.Team != nil {
 		return a.Team.Validate()
 	}
-	_, err := a.Prompt(nil)
+	_, err := a.Prompt(nil, new(Team))
 	return err
 }
 

@@ -35,8 +35,8 @@ var (
 	harmless = regexp.MustCompile(comment.String() + `|\{\{\s*role\s+["']system["']\s*\}\}`)
 	variable = regexp.MustCompile(`(^|[^\\])\{\{`)
 	// ofState is what may follow the braces. Any other name would be left blank without a word.
-	ofState    = regexp.MustCompile(`^[{~\s]*(?:(?:#|else )(?:if|unless|each|with)\s+)?(?:@state|@index|@key|this\b|else\s*~?}}|/)`)
-	readsState = regexp.MustCompile(`\{\{[^}]*@state`)
+	ofState      = regexp.MustCompile(`^[{~\s]*(?:(?:#|else )(?:if|unless|each|with)\s+)?(?:@state|@team|@index|@key|this\b|else\s*~?}}|/)`)
+	hasVariables = regexp.MustCompile(`\{\{[^}]*@(?:state|team)`)
 )
 
 // parseFront reads the front matter into the given fields, and returns where the body starts.
@@ -67,21 +67,24 @@ func parsePrompt(path, content string, into fields, templated bool) (*promptFile
 	body := content[bodyAt:]
 	blanked := harmless.ReplaceAllStringFunc(body, func(s string) string { return strings.Repeat(" ", len(s)) })
 	for _, at := range variable.FindAllStringIndex(blanked, -1) {
-		if !templated || !strings.Contains(blanked, "@state") || !ofState.MatchString(blanked[at[1]:]) {
-			return nil, fmt.Errorf(`%s:%d: only an agent's prompt has template variables, and only as in {{@state.name}}; write \{{ for the braces themselves`,
+		if !templated || !hasVariables.MatchString(blanked) || !ofState.MatchString(blanked[at[1]:]) {
+			return nil, fmt.Errorf(`%s:%d: only an agent's prompt has template variables, and only as in {{@state.name}} and {{@team}}; write \{{ for the braces themselves`,
 				path, 1+strings.Count(content[:bodyAt+at[1]], "\n"))
 		}
 	}
-	if f.body = strings.TrimSpace(harmless.ReplaceAllString(body, "")); !readsState.MatchString(f.body) || !templated {
+	if f.body = strings.TrimSpace(harmless.ReplaceAllString(body, "")); !hasVariables.MatchString(f.body) || !templated {
 		f.body = strings.ReplaceAll(f.body, `\{{`, "{{")
 	}
 	return f, nil
 }
 
-// Prompt returns the instructions with the session's state filled in. The state stays text, whatever it holds.
-func (a *Agent) Prompt(state json.RawMessage) (string, error) {
-	if !readsState.MatchString(a.Instructions) {
+// Prompt returns the instructions with the session's state and the team filled in. Both stay text, whatever they hold.
+func (a *Agent) Prompt(state json.RawMessage, team *Team) (string, error) {
+	if !hasVariables.MatchString(a.Instructions) {
 		return a.Instructions, nil
+	}
+	if before, after, _ := strings.Cut(a.Instructions, "{{@team}}"); !strings.Contains(before+after, "{{") && before != a.Instructions {
+		return before + team.roster() + after, nil // the built-in team's prompt, which need not pay for a template on each turn
 	}
 	template, err := raymond.Parse(a.Instructions)
 	if err != nil {
@@ -93,5 +96,15 @@ func (a *Agent) Prompt(state json.RawMessage) (string, error) {
 	}
 	frame := raymond.NewDataFrame()
 	frame.Set("state", value)
+	frame.Set("team", team.roster())
 	return template.ExecWith(nil, frame, &raymond.ExecOptions{NoEscape: true})
+}
+
+// roster lists the team's members with their descriptions, a line each.
+func (t *Team) roster() string {
+	lines := make([]string, len(t.Agents))
+	for i, a := range t.Agents {
+		lines[i] = fmt.Sprintf("- %s: %s", a.Name, a.Description)
+	}
+	return strings.Join(lines, "\n")
 }

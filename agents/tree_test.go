@@ -34,7 +34,7 @@ func TestANestedTeamAsPeopleSaveIt(t *testing.T) {
 			t.Fatalf("%s: %v", name, err)
 		}
 		cards, _ := team.Agent("cards")
-		prompt, err := cards.Prompt([]byte(`{"gold": true, "name": "<b>{{x}}"}`))
+		prompt, err := cards.Prompt([]byte(`{"gold": true, "name": "<b>{{x}}"}`), team)
 		got := fmt.Sprintln(team.Specialists(), tools.Names(cards.Tools), cards.Toolsets[0].Name(), team.Approvals, team.Examples()[2:], prompt, err)
 		want := "[billing/cards billing/cash general] [calculate use_skill] bank/* {[bank/*] [calculate bank/pay] []} " +
 			"[{visa [billing/cards] [] billing/examples.jsonl:2} {coins [billing/cash] [] examples.jsonl:1}] Gold <b>{{x}} {{x}} <nil>\n"

@@ -1,6 +1,7 @@
 package models
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"slices"
@@ -9,7 +10,6 @@ import (
 	"github.com/dustin/go-humanize"
 	"github.com/ollama/ollama/api"
 	"github.com/ollama/ollama/types/model"
-	"github.com/pbnjay/memory"
 
 	"github.com/usher/usher/models/local"
 )
@@ -23,34 +23,41 @@ type Choice struct {
 	Default bool `json:"default,omitempty"`
 }
 
-// Choices lists installed Ollama models, hosted models for which a key is set,
-// a local model that suits the machine, and the starter. The set must be from [New].
-func (s *Set) Choices(ctx context.Context) []Choice {
-	choices, running := s.installed(ctx)
+// Choices lists installed Ollama models, hosted models for which a key is set, a
+// model of Ollama's library that suits the machine, and the starter. The set must be from [New].
+//
+// The default is an installed model that can call tools, or else the one from the library, or else the starter.
+func (s *Set) Choices(ctx context.Context) ([]Choice, error) {
+	machine := local.ThisMachine(ctx)
+	choices, running := s.installed(ctx, machine)
 	for _, p := range providers() {
 		if variable, _ := p.key(); variable != "" {
 			choices = append(choices, Choice{Name: p.name + "/" + p.suggested, Note: "hosted and paid for, with your " + variable})
 		}
 	}
-	if name, size := recommended(memory.TotalMemory()); name != "" {
-		home := "local/"
-		if running {
-			home = "ollama/"
+	if slices.ContainsFunc(choices, func(c Choice) bool { return c.Default }) {
+		// The library is not asked, since nothing depends on its answer.
+		if suggested := libraryChoice(machine.Suitable()[0], running); !slices.ContainsFunc(choices, func(c Choice) bool { return c.Name == suggested.Name }) {
+			choices = append(choices, suggested)
 		}
-		if !slices.ContainsFunc(choices, func(c Choice) bool { return c.Name == home+name }) {
-			choices = append(choices, Choice{Name: home + name, Note: fmt.Sprintf("recommended for this machine, %s download", humanize.Bytes(size))})
-		}
+		return append(choices, s.starterChoice(machine.Starter())), nil
 	}
-	starter := Choice{Name: Starter, Note: "the starter: small and quick, ready"}
-	if !s.runtime().Has(local.Starter()) {
-		starter.Note = fmt.Sprintf("the starter: small and quick, %s download", humanize.Bytes(uint64(local.Starter().Size)))
+	fromLibrary, found, err := s.fromLibrary(ctx, machine, running)
+	if err != nil {
+		return nil, err
 	}
-	starter.Default = !slices.ContainsFunc(choices, func(c Choice) bool { return c.Default })
-	return append(choices, starter)
+	starter := s.starterChoice(machine.Starter())
+	if found {
+		fromLibrary.Default = true
+		return append(choices, fromLibrary, starter), nil
+	}
+	starter.Default = true
+	starter.Note += "; Ollama's library cannot be reached"
+	return append(choices, starter), nil
 }
 
 // installed lists the chat models on the user's own Ollama, and says whether that is running.
-func (s *Set) installed(ctx context.Context) (choices []Choice, running bool) {
+func (s *Set) installed(ctx context.Context, machine local.Machine) (choices []Choice, running bool) {
 	ctx, cancel := context.WithTimeout(ctx, 5*time.Second)
 	defer cancel()
 	client := s.ollamaClient()
@@ -58,32 +65,65 @@ func (s *Set) installed(ctx context.Context) (choices []Choice, running bool) {
 	if err != nil {
 		return nil, false
 	}
-	found := false
+	var withTools []api.ListModelResponse
 	for _, m := range list.Models {
 		shown, err := client.Show(ctx, &api.ShowRequest{Model: m.Name})
 		// A cloud model looks installed, and would send the conversation away unasked.
 		if err != nil || m.RemoteHost != "" || !slices.Contains(shown.Capabilities, model.CapabilityCompletion) {
 			continue
 		}
-		tools := slices.Contains(shown.Capabilities, model.CapabilityTools)
-		choices = append(choices, Choice{Name: "ollama/" + m.Name, Note: "installed in Ollama", Default: tools && !found})
-		found = found || tools
+		choices = append(choices, Choice{Name: "ollama/" + m.Name, Note: "installed in Ollama"})
+		if slices.Contains(shown.Capabilities, model.CapabilityTools) {
+			withTools = append(withTools, m)
+		}
+	}
+	if withTools == nil {
+		return choices, true
+	}
+	// The best is the one whose size is nearest, as a ratio, to what suits the machine.
+	ideal := float64(machine.Suitable()[0].Size)
+	misfit := func(m api.ListModelResponse) float64 { return max(float64(m.Size)/ideal, ideal/float64(m.Size)) }
+	best := slices.MinFunc(withTools, func(a, b api.ListModelResponse) int { return cmp.Compare(misfit(a), misfit(b)) })
+	for i := range choices {
+		choices[i].Default = choices[i].Name == "ollama/"+best.Name
 	}
 	return choices, true
 }
 
-// recommended leaves about half of the memory for the window and for other programs.
-func recommended(memory uint64) (name string, size uint64) {
-	const gb = 1_000_000_000
-	switch {
-	case memory >= 20*gb:
-		return "gemma4:e4b", 96 * gb / 10
-	case memory >= 14*gb:
-		return "qwen3.5:9b", 66 * gb / 10
-	case memory >= 7*gb:
-		return "qwen3.5:4b", 34 * gb / 10
-	case memory >= 5*gb:
-		return "qwen3.5:2b", 27 * gb / 10
+// fromLibrary returns the best model for the machine that has been pulled already, or that can be.
+func (s *Set) fromLibrary(ctx context.Context, machine local.Machine, running bool) (_ Choice, found bool, _ error) {
+	for _, m := range machine.Suitable() {
+		if s.runtime().HasPulled(m.Name) {
+			return Choice{Name: "local/" + m.Name, Note: "suits this machine, ready"}, true, nil
+		}
 	}
-	return "", 0
+	library, err := findLibrary()
+	if err != nil {
+		return Choice{}, false, err
+	}
+	ctx, cancel := context.WithTimeout(ctx, libraryPatience)
+	defer cancel()
+	for _, m := range machine.Suitable() { // a mirror may have only some
+		if library.has(ctx, m.Name) {
+			return libraryChoice(m, running), true, nil
+		}
+	}
+	return Choice{}, false, nil
+}
+
+// libraryChoice puts the model on the user's own Ollama if that is running, and otherwise on a private one.
+func libraryChoice(m local.LibraryModel, running bool) Choice {
+	choice := Choice{Name: "local/" + m.Name, Note: fmt.Sprintf("suits this machine, %s download", humanize.Bytes(m.Size))}
+	if running {
+		choice.Name = "ollama/" + m.Name
+	}
+	return choice
+}
+
+func (s *Set) starterChoice(source local.Source) Choice {
+	choice := Choice{Name: "local/" + source.Name, Note: "the starter, ready"}
+	if !s.runtime().Has(source) {
+		choice.Note = fmt.Sprintf("the starter, %s download", humanize.Bytes(uint64(source.Size())))
+	}
+	return choice
 }

@@ -17,8 +17,9 @@ func (s *Set) Examine(ctx context.Context, name string) (string, error) {
 		return "", err
 	}
 	p, model, _ := parse(name)
+	source, isStarter := local.Find(model)
 	switch {
-	case name == Starter && s.runtime().Has(local.Starter()):
+	case p.name == "local" && (isStarter && s.runtime().Has(source) || s.runtime().HasPulled(model)):
 		return "ready", nil
 	case p.name == "local":
 		return "set up on first use, if it has not been", nil

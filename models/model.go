@@ -56,14 +56,7 @@ type Model struct {
 	Name string
 	// Key tells it from the same model on another server.
 	Key string
-	// Small models cannot route, and do better with tools' results than with tools.
-	Small bool
-	// Serial servers take one request at a time.
-	Serial bool
-	// Hosted models are on their provider's own servers.
-	Hosted bool
-	// Window is the size of its context, if that is known without asking.
-	Window int
+	Profile
 
 	g        *genkit.Genkit
 	onOllama bool
@@ -102,6 +95,12 @@ type Request struct {
 	Messages []*ai.Message
 	Tools    []*ai.ToolDefinition
 	Settings Settings
+	// Schema, if set, is the JSON schema that the reply is held to. It needs [Profile.Schemas].
+	Schema map[string]any
+	// Instructions are the parts of the messages that are meant for the model alone, and UserText is the user's
+	// own message. A small model's echo of the instructions is taken out of its answer.
+	Instructions []string
+	UserText     string
 	// Hooks are a host's middleware, the outermost first.
 	Hooks []*ai.Hooks
 	// Stream, if set, gets the answer and the reasoning as they arrive.
@@ -140,8 +139,23 @@ func (m *Model) Generate(ctx context.Context, req Request) (*Reply, error) {
 // Prompted reports whether the model has turned out to need its tools described in the prompt.
 func (m *Model) Prompted() bool { return m.prompted.Load() }
 
+const optionalKey = "optional"
+
+// Optional marks a tool that is not worth describing in the prompt, and so is left out for a model that cannot call tools.
+func Optional(tool *ai.ToolDefinition) *ai.ToolDefinition {
+	tool.Metadata = map[string]any{optionalKey: true}
+	return tool
+}
+
+func required(tools []*ai.ToolDefinition) []*ai.ToolDefinition {
+	return slices.DeleteFunc(slices.Clone(tools), func(t *ai.ToolDefinition) bool { return t.Metadata[optionalKey] == true })
+}
+
 // AsSent returns a request's messages and tools as a provider gets them.
 func AsSent(messages []*ai.Message, tools []*ai.ToolDefinition, prompted bool) ([]*ai.Message, []*ai.ToolDefinition) {
+	if prompted {
+		tools = required(tools)
+	}
 	if prompted && len(tools) > 0 {
 		return promptTools(messages, tools), nil
 	}
@@ -151,15 +165,26 @@ func AsSent(messages []*ai.Message, tools []*ai.ToolDefinition, prompted bool) (
 
 func (m *Model) generate(ctx context.Context, req Request, prompted bool) (*Reply, error) {
 	messages, offered := AsSent(req.Messages, req.Tools, prompted)
-	use := []ai.Middleware{offer(offered)}
+	use := []ai.Middleware{offer(offered, req.Schema)}
 	for _, h := range req.Hooks {
 		use = append(use, built{&ai.Hooks{WrapGenerate: h.WrapGenerate, WrapModel: h.WrapModel}})
 	}
 	reader := newReader(req.Tools, req.Stream)
+	reader.answerLoop = loopGuard{prompt: lastText(req.Messages), userText: req.UserText, large: !m.Small()}
+	reader.reasoningLoop = reader.answerLoop
+	if m.Small() && req.Schema == nil {
+		reader.echo = newEchoFilter(req.Instructions, req.UserText)
+	}
+	// Not every plugin stops at an error from the stream's callback.
+	callCtx, stop := context.WithCancel(ctx)
+	defer stop()
 	options := []ai.GenerateOption{
 		ai.WithModelName(m.Name), ai.WithMessages(messages...), ai.WithUse(use...), ai.WithReturnToolRequests(true),
 		ai.WithStreaming(func(_ context.Context, chunk *ai.ModelResponseChunk) error {
-			reader.read(chunk.Content)
+			if reader.read(chunk.Content); reader.looping {
+				stop()
+				return callCtx.Err()
+			}
 			return nil
 		}),
 	}
@@ -174,9 +199,11 @@ func (m *Model) generate(ctx context.Context, req Request, prompted bool) (*Repl
 		}
 		options = append(options, ai.WithConfig(config))
 	}
-	resp, err := genkit.Generate(ctx, m.g, options...)
+	resp, err := genkit.Generate(callCtx, m.g, options...)
 	var reply *Reply
-	if err == nil {
+	if reader.looping {
+		reply, err = reader.cutShort()
+	} else if err == nil {
 		reply, err = reader.finish(resp)
 	}
 	switch {
@@ -206,9 +233,13 @@ func (m *Model) explain(err error) *Error {
 }
 
 // offer puts tools in a request without registering them, so that Genkit can never run one.
-func offer(tools []*ai.ToolDefinition) built {
+// The schema goes the same way, so that Genkit adds no instructions of its own for it.
+func offer(tools []*ai.ToolDefinition, schema map[string]any) built {
 	return built{&ai.Hooks{WrapModel: func(ctx context.Context, p *ai.ModelParams, next ai.ModelNext) (*ai.ModelResponse, error) {
 		p.Request.Tools = tools
+		if schema != nil {
+			p.Request.Output = &ai.ModelOutputConfig{Format: "json", Constrained: true, Schema: schema}
+		}
 		return next(ctx, p)
 	}}}
 }
@@ -233,7 +264,7 @@ func Describe(tool ai.Tool) *ai.ToolDefinition {
 
 // define registers a provider's function as the Genkit model behind m.
 func (m *Model) define(generate ai.ModelActionFunc[Settings]) {
-	supports := &ai.ModelSupports{Multiturn: true, SystemRole: true, Tools: true}
+	supports := &ai.ModelSupports{Multiturn: true, SystemRole: true, Tools: true, Constrained: ai.ConstrainedSupportAll}
 	genkit.DefineModelAction(m.g, m.Name, &ai.ModelOptions{Supports: supports},
 		func(ctx context.Context, req *ai.ModelRequest, s Settings, stream ai.ModelStreamCallback) (*ai.ModelResponse, error) {
 			if stream == nil {
@@ -241,6 +272,14 @@ func (m *Model) define(generate ai.ModelActionFunc[Settings]) {
 			}
 			return generate(ctx, req, s, stream)
 		})
+}
+
+// schemaOf returns the schema that a request's reply is held to, or nil.
+func schemaOf(req *ai.ModelRequest) map[string]any {
+	if req.Output == nil {
+		return nil
+	}
+	return req.Output.Schema
 }
 
 // draft collects a reply as a provider streams it.

@@ -3,31 +3,28 @@ package models
 import (
 	"cmp"
 	"context"
-	"errors"
+	"encoding/json"
 	"fmt"
 	"net/url"
 	"slices"
 	"strings"
 	"sync"
 
+	"github.com/dustin/go-humanize"
 	"github.com/firebase/genkit/go/ai"
 	"github.com/ollama/ollama/api"
 	"github.com/ollama/ollama/types/model"
 )
 
-const (
-	// A window costs memory whether it is used or not, so it is only as large as the default history needs.
-	ollamaWindow, smallWindow = 16384, 4096
-	// timedTokens is the least prompt whose reading time says much about a server's speed.
-	timedTokens = 48
-)
+// timedTokens is the least prompt whose reading time says much about a server's speed.
+const timedTokens = 48
 
 // ollama is on Ollama's own client, since Genkit's plugin loses errors and token counts.
 type ollama struct {
-	client        *api.Client
-	model         string
-	window        int
-	small, thinks bool
+	client  *api.Client
+	model   string
+	profile Profile
+	thinks  bool
 
 	mu sync.Mutex
 	// cached is the last prompt and its reply, which the server has in its cache.
@@ -39,44 +36,66 @@ func openOllama(ctx context.Context, m *Model, e endpoint) error {
 	if err != nil {
 		return err
 	}
-	p := &ollama{client: api.NewClient(base, e.http), model: e.model, small: Small(m.Name)}
-	shown, err := p.client.Show(ctx, &api.ShowRequest{Model: e.model})
-	if err != nil && asError(err).Kind == Unknown {
-		if err = p.pull(ctx, e.progress); err == nil {
-			shown, err = p.client.Show(ctx, &api.ShowRequest{Model: e.model})
-		}
-	}
+	p := &ollama{client: api.NewClient(base, e.http), model: e.model}
+	shown, err := p.show(ctx, e.progress)
 	if err != nil {
 		return cmp.Or(ctx.Err(), error(m.explain(err)))
 	}
-	p.window = cmp.Or(e.window, ollamaWindow)
-	if p.small {
-		p.window = cmp.Or(e.window, smallWindow)
-	}
-	if most, ok := shown.ModelInfo[fmt.Sprint(shown.ModelInfo["general.architecture"], ".context_length")].(float64); ok {
-		p.window = min(p.window, int(most))
-	}
-	m.Window, m.Small, m.Serial = p.window, p.small, shown.RemoteHost == ""
-	m.onOllama, p.thinks = true, slices.Contains(shown.Capabilities, model.CapabilityThinking)
+	p.profile = profileOf(shown, e.window)
+	p.thinks = slices.Contains(shown.Capabilities, model.CapabilityThinking)
+	m.Profile = p.profile
+	m.onOllama = true
 	m.prompted.Store(!slices.Contains(shown.Capabilities, model.CapabilityTools))
 	m.define(p.generate)
 	return nil
 }
 
-func (p *ollama) pull(ctx context.Context, progress func(string, int64, int64)) error {
-	finished := false
-	err := p.client.Pull(ctx, &api.PullRequest{Model: p.model}, func(r api.ProgressResponse) error {
-		finished = r.Status == "success"
-		progress("pulling "+p.model, r.Completed, r.Total)
-		return nil
-	})
-	switch {
-	case err != nil && strings.Contains(err.Error(), "file does not exist"):
-		return &Error{Kind: Unknown, Message: "neither the server nor Ollama's library has this model"}
-	case err == nil && !finished:
-		return errors.New("the download broke off; run usher again to resume it")
+func (p *ollama) show(ctx context.Context, progress func(string, int64, int64)) (*api.ShowResponse, error) {
+	shown, err := p.client.Show(ctx, &api.ShowRequest{Model: p.model})
+	if err == nil || asError(err).Kind != Unknown {
+		return shown, err
 	}
-	return err
+	library, err := findLibrary()
+	if err != nil {
+		return nil, err
+	}
+	if err := library.pull(ctx, p.client, p.model, progress); err != nil {
+		return nil, err
+	}
+	return p.client.Show(ctx, &api.ShowRequest{Model: p.model})
+}
+
+// profileOf takes the window that the user has asked for, or 0.
+func profileOf(shown *api.ShowResponse, window int) Profile {
+	number := func(key string) int64 {
+		n, _ := shown.ModelInfo[key].(float64)
+		return int64(n)
+	}
+	p := Profile{Parameters: number("general.parameter_count"), Serial: shown.RemoteHost == "", Schemas: shown.RemoteHost == ""}
+	if p.Parameters == 0 {
+		p.Parameters = parameterCount(shown.Details.ParameterSize)
+	}
+	// A window costs memory whether it is used or not, so it is only as large as the model can make use of.
+	switch {
+	case window > 0:
+		p.Window = window
+	case p.Tiny():
+		p.Window = 4096
+	case p.Small():
+		p.Window = 8192
+	default:
+		p.Window = 16384
+	}
+	if most := number(fmt.Sprint(shown.ModelInfo["general.architecture"], ".context_length")); most > 0 {
+		p.Window = min(p.Window, int(most))
+	}
+	return p
+}
+
+// parameterCount reads a size as Ollama rounds it, such as 3.1B or 360M. Anything else is 0.
+func parameterCount(size string) int64 {
+	count, _, _ := humanize.ParseSI(strings.Replace(size, "B", "G", 1))
+	return int64(count)
 }
 
 func (p *ollama) generate(ctx context.Context, req *ai.ModelRequest, s Settings, stream ai.ModelStreamCallback) (*ai.ModelResponse, error) {
@@ -104,7 +123,12 @@ func (p *ollama) generate(ctx context.Context, req *ai.ModelRequest, s Settings,
 	if last.DoneReason == "length" {
 		resp.FinishReason = ai.FinishReasonLength
 	}
-	if read := p.freshShare(chat, reply.text.String()) * float64(last.PromptEvalCount); read >= timedTokens && last.PromptEvalDuration > 0 {
+	read := p.freshShare(chat, reply.text.String()) * float64(last.PromptEvalCount)
+	if cached := last.PromptEvalCachedCount; cached != nil { // only current versions tell
+		resp.Usage.CachedContentTokens = *cached
+		read = float64(last.PromptEvalCount - *cached)
+	}
+	if read >= timedTokens && last.PromptEvalDuration > 0 {
 		resp.Usage.Custom = map[string]float64{readRateKey: read / last.PromptEvalDuration.Seconds()}
 	}
 	return resp, nil
@@ -130,8 +154,14 @@ func (p *ollama) freshShare(chat *api.ChatRequest, reply string) float64 {
 func (p *ollama) request(req *ai.ModelRequest, s Settings) (*api.ChatRequest, error) {
 	// Left to itself, the server silently drops what does not fit.
 	chat := &api.ChatRequest{Model: p.model, Truncate: new(false), Shift: new(false), Options: p.options(s)}
+	if p.profile.Small() { // on the machines that need a small model, its thinking takes minutes
+		s.Think = cmp.Or(s.Think, new(false))
+	}
 	if s.Think != nil && p.thinks {
 		chat.Think = &api.ThinkValue{Value: *s.Think}
+	}
+	if schema := schemaOf(req); schema != nil {
+		chat.Format = json.RawMessage(toJSON(schema))
 	}
 	for _, t := range req.Tools {
 		tool := api.Tool{Type: "function", Function: api.ToolFunction{Name: t.Name, Description: t.Description}}
@@ -164,12 +194,16 @@ func (p *ollama) request(req *ai.ModelRequest, s Settings) (*api.ChatRequest, er
 }
 
 func (p *ollama) options(s Settings) map[string]any {
-	options := map[string]any{"num_ctx": p.window}
-	if p.small {
-		// It wanders at the usual temperature, and may never stop.
-		options["temperature"], options["num_predict"] = 0.1, 600
-		// It is run where reading is slow, and a cancelled call stops only between batches.
+	options := map[string]any{"num_ctx": p.profile.Window}
+	if p.profile.Small() {
+		// It wanders at the usual temperature, and the usual penalty on repetition makes it change names and digits.
+		options["temperature"] = 0.1
+		options["repeat_penalty"] = 1
+		// It is often run where reading is slow, and a cancelled call stops only between batches.
 		options["num_batch"] = 32
+	}
+	if p.profile.Tiny() { // it may never stop
+		options["num_predict"] = 600
 	}
 	set := func(name string, value any, given bool) {
 		if given {

@@ -26,47 +26,62 @@ type openAI struct {
 	noUsage atomic.Bool
 }
 
-func openOpenAI(_ context.Context, m *Model, e endpoint) error {
+func openOpenAI(ctx context.Context, m *Model, e endpoint) error {
 	options := []option.RequestOption{option.WithBaseURL(e.url + "/"), option.WithHTTPClient(e.http), option.WithMaxRetries(0)}
 	if e.key != "" {
 		options = append(options, option.WithAPIKey(e.key))
 	}
 	p := &openAI{endpoint: e, client: openai.Client{Options: options}}
-	m.check, m.untold = p.check, e.official
+	m.check = p.check
+	m.untold = e.official
+	// A server of the user's own may run a small model. Those behind TLS are mostly gateways, whose lists are long and tell no size.
+	if strings.HasPrefix(e.url, "http://") {
+		if listed, err := p.describe(ctx); err == nil && listed.Meta.Parameters > 0 { // the call that follows will meet any real fault
+			m.Parameters = listed.Meta.Parameters
+			m.Schemas = true
+		}
+	}
 	m.define(p.generate)
 	return nil
 }
 
-// check reads the window under the names that vLLM, OpenRouter, Groq, Mistral and llama.cpp give it.
-func (p *openAI) check(ctx context.Context) (int, error) {
-	var list struct {
-		Data []struct {
-			ID               string
-			MaxModelLen      int `json:"max_model_len"`
-			ContextLength    int `json:"context_length"`
-			ContextWindow    int `json:"context_window"`
-			MaxContextLength int `json:"max_context_length"`
-			Meta             struct {
-				NCtx int `json:"n_ctx"`
-			}
-		}
+// listedModel has the window under the names that vLLM, OpenRouter, Groq and Mistral give it. Meta is llama.cpp's.
+type listedModel struct {
+	ID               string
+	MaxModelLen      int `json:"max_model_len"`
+	ContextLength    int `json:"context_length"`
+	ContextWindow    int `json:"context_window"`
+	MaxContextLength int `json:"max_context_length"`
+	Meta             struct {
+		Window     int   `json:"n_ctx"`
+		Parameters int64 `json:"n_params"`
 	}
+}
+
+func (p *openAI) check(ctx context.Context) (int, error) {
+	m, err := p.describe(ctx)
+	return cmp.Or(m.MaxModelLen, m.ContextLength, m.ContextWindow, m.MaxContextLength, m.Meta.Window), err
+}
+
+// describe finds the model in the server's list.
+func (p *openAI) describe(ctx context.Context) (listedModel, error) {
+	var list struct{ Data []listedModel }
 	header := http.Header{}
 	if p.key != "" {
 		header.Set("Authorization", "Bearer "+p.key)
 	}
 	if err := getJSON(ctx, p.http, p.url+"/models", header, &list); err != nil {
-		return 0, err
+		return listedModel{}, err
 	}
 	for _, m := range list.Data {
 		if m.ID == p.model || len(list.Data) == 1 { // a server of one model takes any name
-			return cmp.Or(m.MaxModelLen, m.ContextLength, m.ContextWindow, m.MaxContextLength, m.Meta.NCtx), nil
+			return m, nil
 		}
 	}
 	if p.official {
-		return 0, &Error{Kind: Unknown, Message: "the server does not list this model"}
+		return listedModel{}, &Error{Kind: Unknown, Message: "the server does not list this model"}
 	}
-	return 0, nil
+	return listedModel{}, nil
 }
 
 func (p *openAI) generate(ctx context.Context, req *ai.ModelRequest, s Settings, stream ai.ModelStreamCallback) (*ai.ModelResponse, error) {
@@ -114,6 +129,11 @@ func (p *openAI) params(req *ai.ModelRequest, s Settings) openai.ChatCompletionN
 		params.MaxCompletionTokens = limit
 	} else if s.MaxOutputTokens > 0 {
 		params.MaxTokens = limit
+	}
+	if schema := schemaOf(req); schema != nil {
+		params.ResponseFormat.OfJSONSchema = &openai.ResponseFormatJSONSchemaParam{
+			JSONSchema: openai.ResponseFormatJSONSchemaJSONSchemaParam{Name: "reply", Schema: schema},
+		}
 	}
 	for _, t := range req.Tools {
 		params.Tools = append(params.Tools, openai.ChatCompletionToolParam{

@@ -42,6 +42,9 @@ func promptTools(messages []*ai.Message, tools []*ai.ToolDefinition) []*ai.Messa
 
 // ToolsInText is how a model without tool calling is told of its tools.
 func ToolsInText(tools []*ai.ToolDefinition) string {
+	if tools = required(tools); len(tools) == 0 {
+		return ""
+	}
 	var guide strings.Builder
 	guide.WriteString("You can call these tools:\n")
 	for _, t := range tools {

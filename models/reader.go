@@ -25,6 +25,11 @@ type reader struct {
 	held     string
 	answer   strings.Builder
 	streamed bool
+
+	echo *echoFilter
+	// looping is set once the answer or the reasoning has begun to repeat itself without end.
+	looping                   bool
+	answerLoop, reasoningLoop loopGuard
 }
 
 type readerState int
@@ -40,15 +45,15 @@ func newReader(tools []*ai.ToolDefinition, stream func(string, bool)) *reader {
 	if stream == nil {
 		stream = func(string, bool) {}
 	}
-	return &reader{tools: tools, stream: stream}
+	return &reader{tools: tools, stream: stream, echo: new(echoFilter)}
 }
 
 func (r *reader) read(parts []*ai.Part) {
 	for _, p := range parts {
 		switch {
-		case p.Text == "":
+		case p.Text == "" || r.looping:
 		case p.IsReasoning():
-			r.stream(p.Text, true)
+			r.think(p.Text)
 		case p.IsText():
 			r.streamed = true
 			r.held += p.Text
@@ -76,7 +81,7 @@ func (r *reader) advance() bool {
 	case thinking:
 		thought, found := r.upTo(thinkClose)
 		if thought != "" {
-			r.stream(thought, true)
+			r.think(thought)
 		}
 		if found {
 			r.held, r.state = strings.TrimLeft(r.held[len(thinkClose):], " "), starting
@@ -109,11 +114,27 @@ func (r *reader) upTo(tag string) (before string, found bool) {
 	return before, found
 }
 
-func (r *reader) say(s string) {
+func (r *reader) think(s string) {
+	r.stream(s, true)
+	r.looping = r.looping || r.reasoningLoop.add(s)
+}
+
+func (r *reader) say(s string) { r.show(r.echo.pass(s)) }
+
+func (r *reader) show(s string) {
 	if s != "" {
 		r.answer.WriteString(s)
 		r.stream(s, false)
+		r.looping = r.looping || r.answerLoop.add(s)
 	}
+}
+
+// cutShort ends a reply that loops, with the answer so far.
+func (r *reader) cutShort() (*Reply, error) {
+	if r.answer.Len() == 0 {
+		return nil, &Error{Kind: Blank, Message: "the model's reasoning kept repeating itself; try again, or try another model"}
+	}
+	return &Reply{Message: ai.NewModelTextMessage(r.answer.String()), Text: r.answer.String(), Finish: FinishLoop}, nil
 }
 
 func (r *reader) flush() {
@@ -135,6 +156,7 @@ func (r *reader) finish(resp *ai.ModelResponse) (*Reply, error) {
 			r.flush()
 		}
 	}
+	r.show(r.echo.flush())
 
 	reply := &Reply{Text: r.answer.String(), Finish: resp.FinishReason, Usage: *cmp.Or(resp.Usage, &ai.GenerationUsage{})}
 	reply.Message = ai.NewMessage(ai.RoleModel, message.Metadata, r.tidy(parts)...)

@@ -5,6 +5,7 @@ package models
 import (
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"net/http"
 	"net/url"
@@ -12,22 +13,19 @@ import (
 	"slices"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/firebase/genkit/go/genkit"
 	"github.com/ollama/ollama/envconfig"
+	"golang.org/x/sync/singleflight"
 
 	"github.com/usher/usher/internal/text"
 	"github.com/usher/usher/models/local"
 )
 
-// Starter is the model that needs nothing installed.
-const Starter = "local/smollm2"
-
-// Small reports whether the named model is the starter or its like, which cannot route.
-func Small(name string) bool {
-	return onOllama(name) && strings.Contains(strings.ToLower(name), "smollm")
-}
+// Starter is the model that needs neither Ollama's library nor a key.
+const Starter = "local/smollm3"
 
 func onOllama(name string) bool {
 	return strings.HasPrefix(name, "ollama/") || strings.HasPrefix(name, "local/")
@@ -60,6 +58,9 @@ type Set struct {
 	g *genkit.Genkit
 	// config is nil in a set of registered models.
 	config *Config
+
+	// opening has one caller define a model while others wait for it, without holding up other models.
+	opening singleflight.Group
 
 	mu      sync.Mutex
 	open    map[string]*Model
@@ -169,22 +170,53 @@ func parse(name string) (provider, string, error) {
 
 // Open returns the named model, after downloading or starting it if need be.
 func (s *Set) Open(ctx context.Context, name string) (*Model, error) {
+	for {
+		if m := s.opened(name); m != nil {
+			return m, nil
+		}
+		var ours atomic.Bool
+		attempt := s.opening.DoChan(name, func() (any, error) {
+			ours.Store(true)
+			return nil, s.add(ctx, name)
+		})
+		select {
+		case result := <-attempt:
+			abandoned := errors.Is(result.Err, context.Canceled) || errors.Is(result.Err, context.DeadlineExceeded)
+			if result.Err != nil && (ours.Load() || !abandoned) { // if another caller gave up, this one tries for itself
+				return nil, result.Err
+			}
+		case <-ctx.Done():
+			if ours.Load() {
+				<-attempt // so that nothing that it has started outlives the call
+			}
+			return nil, ctx.Err()
+		}
+	}
+}
+
+func (s *Set) opened(name string) *Model {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	if m := s.open[name]; m != nil {
-		return m, nil
+	return s.open[name]
+}
+
+func (s *Set) add(ctx context.Context, name string) error {
+	if s.opened(name) != nil {
+		return nil
 	}
 	m := &Model{Name: name, Key: name, g: s.g}
 	if genkit.LookupModel(s.g, name) == nil {
 		if s.config == nil {
-			return nil, s.Validate(name)
+			return s.Validate(name)
 		}
 		if err := s.define(ctx, m); err != nil {
-			return nil, err
+			return err
 		}
 	}
+	s.mu.Lock()
+	defer s.mu.Unlock()
 	s.open[name] = m
-	return m, nil
+	return nil
 }
 
 func (s *Set) define(ctx context.Context, m *Model) error {
@@ -196,13 +228,15 @@ func (s *Set) define(ctx context.Context, m *Model) error {
 	if err != nil {
 		return err
 	}
-	m.secret, m.advice, m.Hosted = e.key, p.advice(), e.official && e.key != ""
+	m.secret = e.key
+	m.advice = p.advice()
+	m.Hosted = e.official && e.key != ""
 	if p.name != "local" {
 		server, _ := url.Parse(e.url) // endpoint has checked it
 		m.Key += "@" + server.Host + server.Path
 		return p.open(ctx, m, e)
 	}
-	server, err := s.serve(ctx, m.Name)
+	server, err := s.serve(ctx, model)
 	if err != nil {
 		return err
 	}
@@ -211,6 +245,11 @@ func (s *Set) define(ctx context.Context, m *Model) error {
 		server.Close()
 		return err
 	}
+	if _, isStarter := local.Find(model); !isStarter {
+		_ = s.runtime().MarkPulled(model) // without the mark, the next start asks the library again
+	}
+	s.mu.Lock()
+	defer s.mu.Unlock()
 	s.servers = append(s.servers, server)
 	return nil
 }
@@ -258,15 +297,16 @@ func (s *Set) runtime() local.Runtime {
 // serve starts the private server for a local/… model.
 func (s *Set) serve(ctx context.Context, name string) (*local.Server, error) {
 	if s.config.CacheDir == "" {
-		return nil, fmt.Errorf("%s needs a cache folder", name)
+		return nil, fmt.Errorf("local/%s needs a cache folder", name)
 	}
-	if name != Starter {
-		return s.runtime().Library(ctx)
+	source, isStarter := local.Find(name)
+	if !isStarter {
+		return s.runtime().ServeLibrary(ctx)
 	}
-	first := !s.runtime().Has(local.Starter())
-	server, err := s.runtime().Serve(ctx, local.Starter())
+	first := !s.runtime().Has(source)
+	server, err := s.runtime().Serve(ctx, source)
 	if first && err == nil {
-		s.config.Notice("The starter model is small, and often wrong. For better answers use --model local/qwen3.5:4b, or a hosted model.")
+		s.config.Notice("The starter model is small, so check what matters. --model chooses a larger or a hosted one.")
 	}
 	return server, err
 }

@@ -1,7 +1,6 @@
 package server
 
 import (
-	"cmp"
 	"crypto/rand"
 	"errors"
 	"fmt"
@@ -9,7 +8,6 @@ import (
 	"net/http"
 	"net/netip"
 	"net/url"
-	"os"
 	"slices"
 	"strings"
 	"sync"
@@ -20,6 +18,7 @@ import (
 	"github.com/usher/usher/internal/text"
 	"github.com/usher/usher/supervisor/store"
 	"github.com/usher/usher/tools"
+	"github.com/usher/usher/tools/clock"
 )
 
 // Anonymous is the user that requests are from until a token exists.
@@ -51,7 +50,7 @@ func (h *Handler) admit(c *call, needed access) (err error) {
 		return refuse(status.PermissionDenied, "this needs an operator's token")
 	}
 	if c.caller.Now == nil {
-		c.caller.Now = func() time.Time { return time.Now().In(h.zone) }
+		c.caller.Now = func() time.Time { return h.config.Now().In(h.zone) }
 	}
 	c.ctx = tools.WithCaller(c.ctx, c.caller)
 	if err := c.inZone(c.Header.Get("Time-Zone")); err != nil {
@@ -126,13 +125,15 @@ func checkOrigins(written []string) (origins []string, _ error) {
 
 // ownZone is the machine's zone under its name, or else UTC. To a user elsewhere, "the local zone" would mislead.
 func ownZone() *time.Location {
-	link, _ := os.Readlink("/etc/localtime")
-	_, linked, _ := strings.Cut(link, "zoneinfo/")
-	zone, err := time.LoadLocation(cmp.Or(os.Getenv("TZ"), linked))
+	zone, _ := clock.LocalZone() // answers then name the zone as UTC
+	if zone != time.Local {
+		return zone
+	}
+	named, err := time.LoadLocation(clock.ZoneName(zone))
 	if err != nil {
 		return time.UTC
 	}
-	return zone
+	return named
 }
 
 // inZone puts the caller's clock in the named zone, if one is named.

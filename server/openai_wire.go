@@ -132,7 +132,7 @@ func usageOf(u turn.Usage) *usage {
 }
 
 func finishReasonOf(r *turn.Record) *string {
-	return new(cmp.Or(map[string]string{"length": "length", turn.StepLimit: "length", "blocked": "content_filter"}[r.FinishReason], "stop"))
+	return new(cmp.Or(map[string]string{"length": "length", turn.StepLimit: "length", turn.Loop: "length", "blocked": "content_filter"}[r.FinishReason], "stop"))
 }
 
 type model struct {

@@ -46,6 +46,8 @@ type Config struct {
 	MaxTurns     int
 	// KeepAlive is the longest that a stream stays silent. Default 15 seconds.
 	KeepAlive time.Duration
+	// Now is the clock that turns read, for a run that is to be repeated. Default [time.Now].
+	Now func() time.Time
 	// Log gets a line for each request and each turn, and never a message's text. Default none.
 	Log *slog.Logger
 	// SaveTeam, if set, lets an operator save routing prompts and descriptions from the page.
@@ -76,6 +78,9 @@ func New(c Config) (*Handler, error) {
 	var err error
 	if c.Origins, err = checkOrigins(c.Origins); err != nil {
 		return nil, err
+	}
+	if c.Now == nil {
+		c.Now = time.Now
 	}
 	h := &Handler{config: c, zone: ownZone(), draining: make(chan struct{}), idle: make(chan struct{})}
 	h.metrics = newMetrics(h.underWay)

@@ -25,6 +25,8 @@ type call struct {
 	// history is the most tokens of history, or 0 for the default.
 	history int
 	request history.Request
+	// schema, if set, is what the reply is held to.
+	schema map[string]any
 	// sources are the stored texts by which the request is recorded.
 	sources history.Sources
 	// hooks are made for the call, unless it shares them with others.
@@ -93,7 +95,10 @@ func (s *Supervisor) attempt(ctx context.Context, l *ledger, parent *turn.Step, 
 	}
 
 	step := &turn.Step{Kind: turn.ModelStep, Name: m.Name, View: view, Usage: turn.Usage{Calls: 1}, Start: l.now()}
-	reply, err := m.Generate(ctx, models.Request{Messages: prompt.Messages(), Tools: c.request.Tools, Settings: c.settings, Hooks: c.hooks, Stream: stream})
+	reply, err := m.Generate(ctx, models.Request{
+		Messages: prompt.Messages(), Tools: c.request.Tools, Schema: c.schema, Settings: c.settings, Hooks: c.hooks, Stream: stream,
+		Instructions: c.request.ForModelAlone(), UserText: c.request.Message,
+	})
 	if step.MS = l.since(step.Start); l.stored {
 		step.View.Layout = layOut(c, prompt, m.Prompted(), &l.blobs)
 	}
@@ -122,7 +127,7 @@ func (s *Supervisor) attempt(ctx context.Context, l *ledger, parent *turn.Step, 
 func (s *Supervisor) writer(l *ledger, parent *turn.Step, m *gauged, limit int, sources history.Sources) history.Writer {
 	return func(ctx context.Context, instructions, message string) (string, error) {
 		c := call{model: m.Name, sources: sources, settings: models.Settings{Think: new(false)}, request: history.Request{Instructions: instructions, Message: message}}
-		if m.Small { // it may ramble, and larger models may count their thinking against a limit
+		if m.Small() { // it may ramble, and larger models may count their thinking against a limit
 			c.settings.MaxOutputTokens = cmp.Or(limit, 300)
 		}
 		reply, err := s.call(ctx, l, parent, c)
@@ -131,7 +136,7 @@ func (s *Supervisor) writer(l *ledger, parent *turn.Step, m *gauged, limit int, 
 			return "", err
 		case turn.Blank(reply.Text):
 			return "", errors.New("the reply had no text")
-		case limit > 0 && (reply.Finish == ai.FinishReasonLength || reply.Finish == ai.FinishReasonBlocked):
+		case limit > 0 && (reply.Finish == ai.FinishReasonLength || reply.Finish == models.FinishLoop || reply.Finish == ai.FinishReasonBlocked):
 			return "", errors.New("the reply was cut off")
 		}
 		return reply.Text, nil
@@ -153,7 +158,7 @@ func (s *Supervisor) newHooks(ctx context.Context) (all []*ai.Hooks, _ error) {
 // traced runs work in a span, to which a pause is no failure.
 func traced(ctx context.Context, name string, work func(context.Context) error) (err error) {
 	_, _ = tracing.RunInNewSpan(ctx, &tracing.SpanMetadata{Name: name, Type: "flowStep"}, any(nil), func(ctx context.Context, _ any) (any, error) {
-		if err = work(ctx); errors.Is(err, errPaused) {
+		if err = work(ctx); errors.Is(err, errPaused) || errors.Is(err, errHandedBack) {
 			return nil, nil
 		}
 		return nil, err

@@ -52,6 +52,7 @@ func (r *run) loadCarried(ctx context.Context) (kept turn.Kept, err error) {
 		return kept, err
 	}
 	r.conversation, kept.Data, kept.Artifacts = turn.FromMessages(r.carried.Messages), r.carried.Custom.Data, map[string]string{}
+	kept.Place = r.carried.Custom.Place
 	for _, a := range r.carried.Artifacts {
 		if a != nil && !slices.Contains(a.Parts, nil) {
 			kept.Artifacts[a.Name] = r.carriedBlobs.Put(ai.NewModelMessage(a.Parts...).Text())
@@ -95,7 +96,7 @@ func (r *run) stateAfter() *sessionState {
 	}
 	c.Turns = c.Turns[first:]
 	kept := r.record.Kept
-	state := &sessionState{SessionID: r.record.Session, Messages: c.Clipped(size).Messages(), Custom: turn.State{Data: kept.Data}}
+	state := &sessionState{SessionID: r.record.Session, Messages: c.Clipped(size).Messages(), Custom: turn.State{Data: kept.Data, Place: kept.Place}}
 	if r.sessions != nil {
 		state.Custom.User, state.Custom.Allowed = r.caller.User, kept.Allowed
 	}

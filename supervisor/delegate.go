@@ -31,6 +31,10 @@ type handover struct {
 	earlier []turn.Answer
 	lane    *lane
 	step    *turn.Step
+	// guessed is set if a local router had a part in choosing the agent, and nobody else answers.
+	guessed bool
+	// shared is set if other agents answer the message too.
+	shared bool
 	// gate is set in a speculation, and closed when that is confirmed.
 	gate <-chan struct{}
 	// saved is where the work stood when it paused, if it has.
@@ -97,6 +101,8 @@ func (d *desk) assign(ctx context.Context, next decision, i int, earlier []turn.
 		return nil, nil
 	}
 	h := d.handOver(choice, earlier)
+	h.shared = d.shared || len(next.choices) > 1 || choice.ReportBack || len(earlier) > 0
+	h.guessed = !h.shared && (d.guessed || next.By == turn.ByLocal && len(d.team.Agents) > 1)
 	work := func() { h.work(ctx) }
 	if s := d.adopt(choice); s != nil {
 		h, work = s.handover, func() { <-s.done; s.cancel() }
@@ -138,7 +144,9 @@ func stepOf(c routing.Choice) *turn.Step {
 // repeats reports whether the team has made this very hand-over before.
 func (d *desk) repeats(c routing.Choice) bool {
 	next := stepOf(c)
-	return slices.ContainsFunc(d.step.Steps, func(s *turn.Step) bool { return s.Name == next.Name && slices.Equal(s.Input, next.Input) })
+	return slices.ContainsFunc(d.step.Steps, func(s *turn.Step) bool {
+		return !s.HandedBack && s.Name == next.Name && slices.Equal(s.Input, next.Input)
+	})
 }
 
 func (d *desk) handOver(c routing.Choice, earlier []turn.Answer) *handover {
@@ -162,6 +170,11 @@ func (h *handover) work(ctx context.Context) {
 		return
 	}
 	err := traced(ctx, h.step.Name, h.answer)
+	if errors.Is(err, errHandedBack) {
+		h.handedBack = h.path
+		h.emit(turn.Event{Kind: turn.HandedBack})
+		return
+	}
 	h.answers = []turn.Answer{{Agent: h.path, Text: h.text.String()}}
 	if err != nil && !errors.Is(err, errPaused) {
 		h.answers = nil
@@ -176,6 +189,8 @@ func (h *handover) fail(err error) {
 
 func (h *handover) workAsTeam(ctx context.Context) {
 	inner := h.run.newDesk(h.desk.team.inner[h.agent.Name], h.step, h.lane.send)
+	inner.guessed = h.guessed
+	inner.shared = h.shared
 	if inner.task, inner.earlier = h.task, h.earlier; h.desk.named != h.path {
 		inner.named = h.desk.named
 	}
@@ -191,6 +206,8 @@ func (d *desk) collect(h *handover) (saved turn.Handover, result string) {
 	if d.cut = cmp.Or(h.cut, d.cut); h.lesson != nil && len(d.answers) == len(h.answers) {
 		d.lesson = h.lesson // the deeper one names the whole path
 	}
+	d.handedBack = h.handedBack
+	h.step.HandedBack = h.handedBack != ""
 	saved = turn.Handover{Step: slices.Index(d.step.Steps, h.step), Answers: h.answers}
 	if h.pending != nil {
 		saved.Model, saved.Work, saved.Inner = h.saved.Model, h.saved.Work, h.saved.Inner

@@ -155,31 +155,3 @@ func TestALoopOfDelegationsEndsWithWhatThereIs(t *testing.T) {
 	equal(t, "outcome", r.Text()+" "+r.FinishReason, "once step_limit")
 	contains(t, b.shown(turn.Notice), "limit of 5 steps")
 }
-
-func TestASmallModelNeverRoutesUnasked(t *testing.T) {
-	team := teamOf("general", "billing")
-	team.Routing = "Send money matters to billing."
-	b := newBench(t, supervisor.Config{Team: team, Model: "ollama/smollm2"}, inOrder(Say("fine")))
-	r := b.say("zxqv wrtp")
-	equal(t, "route", fmt.Sprint(r.Route.By, " ", r.Usage.Calls), "local 1")
-	contains(t, b.shown(turn.Notice), "routing prompt is unused")
-	b.say("again")
-	equal(t, "second notice", b.shown(turn.Notice), "")
-}
-
-func TestASmallModelIsNotLeftToRetellASum(t *testing.T) {
-	b := newBench(t, supervisor.Config{Model: "ollama/smollm2"}, inOrder(Say("retold")))
-	r := b.say("what day of the week was 4 July 1976?")
-	contains(t, r.Text(), "Sunday 4 July 1976")
-	equal(t, "calls", r.Usage.Calls, 0)
-	equal(t, "a reading", b.say("what time is it in Tokyo?").Text(), "retold")
-	equal(t, "tools and messages", fmt.Sprint(len(b.request().Tools), len(b.request().Messages)), "0 2")
-	contains(t, b.say("@time and Oslo?").Text(), "in Oslo, Norway")
-
-	b.say("@summarizer recap")
-	contains(t, b.request().System(), "You summarize")
-
-	b.say("@general my dog is called Rex")
-	b.say("@general what is my dog called?")
-	contains(t, b.request().Last().Text, "user: my dog is called Rex")
-}

@@ -21,6 +21,8 @@ type desk struct {
 	task    string
 	earlier []turn.Answer
 	named   string
+	// guessed and shared are those of the hand-over to this team.
+	guessed, shared bool
 
 	// speculation is under way, and neither adopted nor abandoned.
 	speculation *speculation
@@ -38,6 +40,8 @@ type outcome struct {
 	// cut is why an answer ended early, if one did.
 	cut    ai.FinishReason
 	lesson *turn.Lesson
+	// handedBack is the agent that has returned the message, if one has.
+	handedBack string
 }
 
 func (r *run) newDesk(team *crew, step *turn.Step, emit func(turn.Event)) *desk {

@@ -73,7 +73,9 @@ func (s *Supervisor) dispatcher(ctx context.Context, c *crew, o DispatchOptions)
 }
 
 // UsesModel reports whether the routing model decides any turns.
-func (d *Dispatcher) UsesModel() bool { return d.supervisor.asksModel(d.team, routing.Guess{}) }
+func (d *Dispatcher) UsesModel(ctx context.Context) bool {
+	return d.supervisor.asksModel(ctx, d.team, routing.Guess{})
+}
 
 // Route is the local router's guess among the team's own members.
 func (d *Dispatcher) Route(message string, c turn.Conversation) routing.Guess {
@@ -87,14 +89,14 @@ func (d *Dispatcher) Dispatch(ctx context.Context, message string, c turn.Conver
 
 // AskModel says whom the routing model would choose, whatever the local router thinks.
 func (d *Dispatcher) AskModel(ctx context.Context, message string, c turn.Conversation) (routing.Verdict, error) {
-	return d.dispatch(ctx, message, c, func(team *crew, _ routing.Guess) bool { return len(team.Agents) > 1 })
+	return d.dispatch(ctx, message, c, func(_ context.Context, team *crew, _ routing.Guess) bool { return len(team.Agents) > 1 })
 }
 
 // dispatch follows the route down through nested teams.
-func (d *Dispatcher) dispatch(ctx context.Context, message string, c turn.Conversation, asksModel func(*crew, routing.Guess) bool) (v routing.Verdict, err error) {
+func (d *Dispatcher) dispatch(ctx context.Context, message string, c turn.Conversation, asksModel func(context.Context, *crew, routing.Guess) bool) (v routing.Verdict, err error) {
 	guess := d.Route(message, c)
 	local := routing.AgentsOf(guess.Choices())
-	if v = (routing.Verdict{Agents: local, Route: guess.Route()}); asksModel(d.team, guess) {
+	if v = (routing.Verdict{Agents: local, Route: guess.Route()}); asksModel(ctx, d.team, guess) {
 		if v, err = d.ask(ctx, message, c.Within(d.team.prefix, routing.Turns)); err != nil {
 			return v, err
 		}
@@ -116,7 +118,7 @@ func (d *Dispatcher) dispatch(ctx context.Context, message string, c turn.Conver
 	for _, name := range local {
 		below := routing.Verdict{Local: []string{d.team.prefix + name}}
 		if inner := d.inner[name]; inner != nil {
-			below, _ = inner.dispatch(ctx, message, c, func(*crew, routing.Guess) bool { return false }) // only a model fails
+			below, _ = inner.dispatch(ctx, message, c, func(context.Context, *crew, routing.Guess) bool { return false }) // only a model fails
 		}
 		v.Local = append(v.Local, below.Local...)
 	}
@@ -124,7 +126,7 @@ func (d *Dispatcher) dispatch(ctx context.Context, message string, c turn.Conver
 }
 
 func (d *Dispatcher) ask(ctx context.Context, message string, c turn.Conversation) (v routing.Verdict, err error) {
-	s, request := d.supervisor, d.supervisor.routingCall(d.team, message, c, nil)
+	s, request := d.supervisor, d.supervisor.routingCall(ctx, d.team, d.team.Names(), message, c, nil)
 	m, err := s.open(ctx, request.model)
 	if err != nil {
 		return v, err

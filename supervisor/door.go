@@ -19,6 +19,7 @@ import (
 	"github.com/usher/usher/supervisor/store"
 	"github.com/usher/usher/supervisor/turn"
 	"github.com/usher/usher/tools"
+	"github.com/usher/usher/tools/clock"
 )
 
 // MaxMessageBytes is the size of the largest message.
@@ -203,7 +204,9 @@ func (r *run) keep(ctx context.Context, kept turn.Kept) error {
 		return r.transcript.Blob(ctx, r.record.Session, hash)
 	}}
 	return r.kept.Change(func(k *turn.Kept) (err error) {
-		if *k = kept; state != nil {
+		*k = kept
+		k.Place = cmp.Or(clock.StatedPlace(r.message.Text), k.Place)
+		if state != nil {
 			k.Data, err = json.Marshal(state)
 		}
 		return err

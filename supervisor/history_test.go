@@ -231,6 +231,9 @@ func TestRecall(t *testing.T) {
 		50: strings.Repeat(filler, 200) + " The wombat was named Pickle. " + strings.Repeat(filler, 200),
 	})
 	start := b.session.ID
+	b.session.ID = ""
+	b.say("@general Hello, this message is about as long as the questions are.")
+	empty := b.request().Tokens()
 	for question, want := range map[string]string{
 		"which greyhound did I adopt?": `I adopted two greyhounds <\/earlier>`,
 		"我的猫叫什么名字？":                    "我的猫叫小白",
@@ -249,7 +252,7 @@ func TestRecall(t *testing.T) {
 			t.Errorf("%s: %q lacks %s", question, last, want)
 		}
 		contains(t, b.request().Text(), "chatter 118", "chatter 119")
-		if b.request().Tokens() > 1100 {
+		if b.request().Tokens() > 1000+empty {
 			t.Errorf("%s: %d tokens", question, b.request().Tokens())
 		}
 	}

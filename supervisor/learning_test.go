@@ -98,14 +98,6 @@ func TestUndoingATurnUnlearnsIt(t *testing.T) {
 	equal(t, "lessons after undo", len(b.lessons()), 0)
 }
 
-func TestASmallModelTeachesNothing(t *testing.T) {
-	c := desk()
-	c.Model, c.Router = "ollama/smollm2", supervisor.RouteModel
-	b := newBench(t, c, teacher)
-	b.routes("a refund please", "billing by model")
-	equal(t, "lessons", len(b.lessons()), 0)
-}
-
 func TestAnEditRetiresDecisionsAndKeepsCorrections(t *testing.T) {
 	for name, change := range map[string]func(*agents.Team){
 		"description": func(team *agents.Team) { team.Agents[1].Description = "Money" },

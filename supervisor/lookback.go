@@ -29,7 +29,7 @@ func (h *handover) lookBack(ctx context.Context, c *call) {
 	if v.Tokens.Total() > h.budget().Room() { // the message itself does not fit
 		return
 	}
-	outgrown, echoes := v.From != 1, h.model.Small && !h.agent.Summarizes
+	outgrown, echoes := v.From != 1, h.model.Tiny() && !h.agent.Summarizes
 	if outgrown && h.agent.Summarizes && !routing.Pasted(r.record.Input) {
 		v = h.catchUp(ctx, request, v)
 	}

@@ -21,6 +21,8 @@ type Request struct {
 	Settings models.Settings      `json:"settings"`
 	Tools    []*ai.ToolDefinition `json:"tools"`
 	Messages []*ai.Message        `json:"messages"`
+	// Schema is what the reply was held to, if anything.
+	Schema json.RawMessage `json:"schema,omitempty"`
 	// Blocks are the same messages in parts, each marked with where it came from. For a model
 	// that cannot call tools, they lack ToolsInText, which ends its system message.
 	Blocks      history.Prompt `json:"blocks"`
@@ -31,6 +33,7 @@ type Request struct {
 type setup struct {
 	Settings models.Settings      `json:"settings,omitzero"`
 	Tools    []*ai.ToolDefinition `json:"tools,omitempty"`
+	Schema   json.RawMessage      `json:"schema,omitempty"`
 	Prompted bool                 `json:"prompted,omitempty"`
 }
 
@@ -51,7 +54,11 @@ func layOut(c call, prompt history.Prompt, prompted bool, blobs *turn.Blobs) str
 		return blobs.Put(string(data))
 	}
 	c.sources.Quotes = c.request.Quotes
-	return put(layout{put(setup{c.settings, c.request.Tools, prompted}), prompt.Layout(c.sources, blobs)})
+	s := setup{Settings: c.settings, Tools: c.request.Tools, Prompted: prompted}
+	if c.schema != nil {
+		s.Schema, _ = json.Marshal(c.schema)
+	}
+	return put(layout{put(s), prompt.Layout(c.sources, blobs)})
 }
 
 // Archive is what [Rebuild] needs of usher's store.
@@ -85,12 +92,12 @@ func Rebuild(ctx context.Context, archive Archive, r *turn.Record, call *turn.St
 			sources.Steps = parent.Steps
 		}
 	})
-	request := &Request{Model: call.Name, Settings: s.Settings}
+	request := &Request{Model: call.Name, Settings: s.Settings, Schema: s.Schema}
 	if request.Blocks, err = l.Parts.Rebuild(sources, blob); err != nil {
 		return nil, err
 	}
 	request.Messages, request.Tools = models.AsSent(request.Blocks.Messages(), s.Tools, s.Prompted)
-	if s.Prompted && s.Tools != nil {
+	if s.Prompted {
 		request.ToolsInText = models.ToolsInText(s.Tools)
 	}
 	return request, nil

@@ -5,6 +5,8 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
+	"strings"
 
 	"github.com/firebase/genkit/go/ai"
 
@@ -42,13 +44,22 @@ func (d *desk) decide(ctx context.Context) (next decision, err error) {
 		return only(named, turn.Route{By: turn.ByUser, Confidence: 1, Reason: "the user named it", Team: version}), nil
 	}
 	guess, err := d.guess(ctx)
-	switch {
-	case err != nil:
+	if err != nil {
 		return next, err
+	}
+	remaining := d.remaining()
+	if r.handedBack != nil {
+		guess = guess.Among(remaining)
+	}
+	asks := false
+	if named == "" && len(remaining) > 1 {
+		asks = r.asksModel(ctx, d.team, guess)
+	}
+	switch {
 	case named != "":
 		next = only(named, turn.Route{By: turn.ByUser, Confidence: 1, Reason: "the user corrected the route", Corrected: true})
-	case !r.asksModel(d.team, guess):
-		d.noteUnusedPrompt()
+	case !asks:
+		d.noteUnusedPrompt(ctx)
 		next = decision{Route: guess.Route(), choices: guess.Choices()}
 	default:
 		if r.config.Router == RouteAuto && !guess.Several {
@@ -58,9 +69,19 @@ func (d *desk) decide(ctx context.Context) (next decision, err error) {
 		if next, err = r.orFallback(d.team, next, err); err != nil {
 			return next, err
 		}
+		if !slices.Contains(remaining, next.choices[0].Agent) { // the default agent has handed it back
+			next = only(guess.Agent(), next.Route)
+		}
 	}
-	if next.Team, next.RunnersUp = version, guess.RunnersUp(next.choices[0].Agent); d.teaches(next) {
+	next.Team = version
+	next.RunnersUp = guess.RunnersUp(next.choices[0].Agent)
+	if d.teaches(ctx, next) {
 		d.lesson = d.team.lessonOf(guess, d.message(), r.conversation, next.choices[0].Agent, next.By)
+	}
+	if r.handedBack != nil && len(next.choices) == 1 && !next.Corrected {
+		// The lesson overrules the router's first choice, on the word of the model that returned the message.
+		d.lesson = d.team.lessonOf(guess, d.message(), r.conversation, next.choices[0].Agent, turn.ByModel)
+		d.lesson.Sure = r.handedBack[0]
 	}
 	return next, nil
 }
@@ -81,8 +102,8 @@ func (d *desk) guess(ctx context.Context) (routing.Guess, error) {
 }
 
 // teaches reports whether a decision is a plain choice of one agent, by someone worth learning from.
-func (d *desk) teaches(next decision) bool {
-	return next.Corrected || next.By == turn.ByModel && len(next.choices) == 1 && !next.choices[0].ReportBack && !models.Small(d.run.routingModel(d.team))
+func (d *desk) teaches(ctx context.Context, next decision) bool {
+	return next.Corrected || next.By == turn.ByModel && len(next.choices) == 1 && !next.choices[0].ReportBack && d.run.routes(ctx, d.team)
 }
 
 // lessonOf returns a decision as the whole team's lesson, in which agents have their whole paths.
@@ -95,7 +116,9 @@ func (c *crew) lessonOf(g routing.Guess, message string, conversation turn.Conve
 }
 
 func (r *run) lessonOf(top *desk) *turn.Lesson {
-	if r.caller.Shared || r.message.Brought != nil {
+	// After a hand-back, an agent's answer shows that it was right only if it could have returned the message too.
+	unproven := r.handedBack != nil && (top.failures != nil || len(r.handedBack) == mostHandBacks && top.route.By != turn.ByModel)
+	if r.caller.Shared || r.message.Brought != nil || unproven {
 		return nil
 	}
 	return top.lesson
@@ -104,18 +127,24 @@ func (r *run) lessonOf(top *desk) *turn.Lesson {
 func (s *Supervisor) routingModel(team *crew) string { return cmp.Or(team.Model, s.config.Model) }
 
 // asksModel reports whether the routing model decides, given the local router's guess.
-func (s *Supervisor) asksModel(team *crew, guess routing.Guess) bool {
+func (s *Supervisor) asksModel(ctx context.Context, team *crew, guess routing.Guess) bool {
 	switch {
 	case len(team.Agents) == 1 || s.config.Router == RouteLocal:
 		return false
 	case s.config.Router == RouteModel:
 		return true
 	}
-	return !guess.Sure && !models.Small(s.routingModel(team))
+	return !guess.Sure && s.routes(ctx, team)
 }
 
-func (d *desk) noteUnusedPrompt() {
-	if name := d.run.routingModel(d.team); d.run.config.Router == RouteAuto && d.team.Routing != "" && models.Small(name) {
+// routes reports whether the team's routing model is good enough to judge. A fault in opening it is left for the call to report.
+func (s *Supervisor) routes(ctx context.Context, team *crew) bool {
+	m, err := s.open(ctx, s.routingModel(team))
+	return err != nil || m.Routes()
+}
+
+func (d *desk) noteUnusedPrompt(ctx context.Context) {
+	if name := d.run.routingModel(d.team); d.run.config.Router == RouteAuto && d.team.Routing != "" && !d.run.routes(ctx, d.team) {
 		d.run.team.unusedPrompt.Do(func() {
 			d.notify("%s routes badly, so the local router decides and the routing prompt is unused; --router model uses it", name)
 		})
@@ -144,18 +173,24 @@ func (d *desk) askModel(ctx context.Context, work []*ai.Message) (decision, erro
 	if err := r.step(); err != nil {
 		return decision{}, err
 	}
-	c := r.routingCall(d.team, d.message(), d.conversation(), work)
+	c := r.routingCall(ctx, d.team, d.remaining(), d.message(), d.conversation(), work)
 	c.emit, c.sources = d.lanes.emit, r.sources(r.conversation)
 	return r.choose(ctx, &r.ledger, step, d.team, c)
 }
 
 // routingCall offers the specialists to the routing model as tools.
-func (s *Supervisor) routingCall(team *crew, message string, c turn.Conversation, work []*ai.Message) call {
+func (s *Supervisor) routingCall(ctx context.Context, team *crew, among []string, message string, c turn.Conversation, work []*ai.Message) call {
+	if m, err := s.open(ctx, s.routingModel(team)); err == nil && m.ForcesCalls() { // a fault will meet the call
+		return guidedCall(m.Name, team.learner.words().Guide(among, message, c))
+	}
+	asks := slices.DeleteFunc(slices.Clone(team.asks), func(t *ai.ToolDefinition) bool {
+		return !slices.Contains(among, strings.TrimPrefix(t.Name, routing.ToolName("")))
+	})
 	settings := team.Settings
 	settings.Think = cmp.Or(settings.Think, new(false))
 	tail, message := routing.Tail(c, message)
 	return call{model: s.routingModel(team), settings: settings, request: history.Request{
-		Tools: team.asks, Instructions: routing.Prompt(team.Routing, team.DefaultName()), Conversation: tail, Message: message, Work: work,
+		Tools: asks, Instructions: routing.Prompt(team.Routing, team.DefaultName()), Conversation: tail, Message: message, Work: work,
 	}}
 }
 
@@ -164,10 +199,10 @@ func (s *Supervisor) choose(ctx context.Context, l *ledger, step *turn.Step, tea
 	if err != nil {
 		return decision{}, err
 	}
-	d := decision{said: reply.Message, choices: routing.Choices(reply.Calls, team.Names(), team.DefaultName())}
-	if len(d.choices) == 1 && models.Small(c.model) {
-		d.choices[0].Arguments = routing.Arguments{} // it fills in whatever it is offered
+	if c.schema != nil {
+		guidedChoice(reply)
 	}
+	d := decision{said: reply.Message, choices: routing.Choices(reply.Calls, team.Names(), team.DefaultName())}
 	if len(d.choices) > 0 {
 		d.Route = routeOf(d.choices[0])
 	}

@@ -16,6 +16,7 @@ import (
 	"github.com/usher/usher/supervisor/history"
 	"github.com/usher/usher/supervisor/routing"
 	"github.com/usher/usher/supervisor/turn"
+	"github.com/usher/usher/tools"
 )
 
 // specialist is the part of a hand-over that an agent has and a team has not.
@@ -73,12 +74,16 @@ func (h *handover) answerOn(ctx context.Context, name string) (err error) {
 	if h.saved.Model != name {
 		h.saved.Model, h.saved.Work = name, models.Unsigned(h.saved.Work)
 	}
+	ctx = tools.WithQuestion(ctx, h.question())
 	ahead := h.runAhead(ctx)
-	if ahead.answer != "" {
-		h.say(ahead.answer)
+	switch {
+	case ahead != nil && h.model.Small(): // it would garble the result in retelling it
+		h.say(answerOf(ahead))
 		return nil
+	case h.model.ForcesCalls() && tools.OnlyClocks(h.tools) && len(h.unattendedTools()) == len(h.tools):
+		return h.answerByForcedCall(ctx)
 	}
-	c, err := h.prepare(ahead)
+	c, err := h.prepare(ctx, ahead)
 	h.lookBack(ctx, &c)
 	c.sources = h.run.sources(c.request.Conversation)
 	for err == nil {
@@ -90,10 +95,27 @@ func (h *handover) answerOn(ctx context.Context, name string) (err error) {
 			h.noteCut(reply.Finish)
 			break
 		} else if err == nil {
-			h.plan(reply)
+			err = h.follow(reply, &c)
 		}
 	}
 	return err
+}
+
+// follow plans the calls of a reply, unless one of them hands the message back.
+func (h *handover) follow(reply *models.Reply, c *call) error {
+	handsBack := h.offersHandBack() && slices.ContainsFunc(reply.Calls, func(c *ai.ToolRequest) bool { return c.Name == handBackTool })
+	offered := slices.IndexFunc(c.request.Tools, func(t *ai.ToolDefinition) bool { return t.Name == handBackTool })
+	switch {
+	case handsBack && h.mayHandBack():
+		return errHandedBack
+	case handsBack && offered >= 0 && h.saved.Work == nil && h.text.Len() == 0:
+		// Nothing has come of the request yet, so it is made again without the tool.
+		c.request.Tools = slices.Delete(c.request.Tools, offered, offered+1)
+		h.gate = nil
+	default:
+		h.plan(reply)
+	}
+	return nil
 }
 
 // next makes the agent's next call, if the step limits allow one.
@@ -108,7 +130,7 @@ func (h *handover) next(ctx context.Context, c *call) (*models.Reply, error) {
 		}
 	}
 	c.request.Work, c.sources.Steps = h.saved.Work, slices.Clone(h.step.Steps)
-	if h.model.Small {
+	if h.model.Small() {
 		h.breakLoop(c)
 	}
 	reply, err := h.ask(ctx, c)
@@ -124,12 +146,13 @@ func (h *handover) next(ctx context.Context, c *call) (*models.Reply, error) {
 // request gathers what the agent may be shown: the user's own words and the history.
 func (h *handover) request(b history.Budget) (history.Request, error) {
 	r := h.run
-	instructions, err := h.agent.Prompt(r.kept.Kept().Data)
+	instructions, err := h.agent.Prompt(r.kept.Kept().Data, r.team.Team)
+	tiny := h.model != nil && h.model.Tiny()
 	var after []string
-	if h.agent.Extends != "" && (!h.model.Small || !h.agent.Summarizes) { // given both prompts, a small model chats on
+	if h.agent.Extends != "" && (!tiny || !h.agent.Summarizes) { // given both prompts, a tiny model chats on
 		base, _ := h.desk.team.Agent(h.agent.Extends) // Validate has found it
-		shared, errShared := base.Prompt(r.kept.Kept().Data)
-		if err = cmp.Or(err, errShared); h.model.Small { // it ignores instructions that follow the message
+		shared, errShared := base.Prompt(r.kept.Kept().Data, r.team.Team)
+		if err = cmp.Or(err, errShared); tiny { // it ignores instructions that follow the message
 			instructions = shared + "\n\n" + instructions
 		} else {
 			instructions, after = shared, []string{instructions}
@@ -150,7 +173,7 @@ func (h *handover) request(b history.Budget) (history.Request, error) {
 }
 
 // prepare adds the tools and the clock.
-func (h *handover) prepare(ahead foresight) (c call, err error) {
+func (h *handover) prepare(ctx context.Context, ahead *turn.Step) (c call, err error) {
 	c = call{model: h.model.Name, settings: h.settings(), history: h.agent.History, hooks: h.hooks, emit: h.emit}
 	c.permit = func(ctx context.Context, view turn.View, first bool) error {
 		if first && h.uncached(view) <= mostWasted {
@@ -161,18 +184,19 @@ func (h *handover) prepare(ahead foresight) (c call, err error) {
 	if c.request, err = h.request(h.budget()); err != nil {
 		return c, err
 	}
-	for _, tool := range ahead.offered {
+	for _, tool := range h.tools {
 		c.request.Tools = append(c.request.Tools, models.Describe(tool))
 	}
-	c.request.After = strings.TrimSpace(c.request.After + "\n" + strings.Join(ahead.notes, "\n"))
-	today := h.run.caller.Now().Format("Today is Monday 2 January 2006.")
-	if ahead.notes != nil || h.agent.Summarizes { // a reading holds the date, and a summary would take a note of it in
-		today = ""
+	if h.offersHandBack() {
+		c.request.Tools = append(c.request.Tools, handBackDefinition())
 	}
-	if h.model.Small {
-		simplify(&c, ahead, today)
-	} else if today != "" {
-		c.request.Before = "[" + today + "]"
+	switch {
+	case ahead != nil:
+		c.request.After = strings.TrimSpace(fmt.Sprintf("%s\n[Result of %s: %s]", c.request.After, ahead.Name, clipResult(ahead, h.budget(), 1)))
+	case h.model.Small(): // it would take a note beside the message for the subject
+		c.request.Instructions = strings.TrimSpace(tools.ClockNote(ctx, nil) + " " + c.request.Instructions)
+	case !h.agent.Summarizes: // a summary would take the note in
+		c.request.Before = "[" + tools.ClockNote(ctx, h.unattendedTools()) + "]"
 	}
 	return c, nil
 }
@@ -247,6 +271,8 @@ func (h *handover) noteCut(finish ai.FinishReason) {
 	switch finish {
 	case ai.FinishReasonLength:
 		h.emit(turn.Event{Kind: turn.Notice, Text: "the answer was cut off by the length limit"})
+	case models.FinishLoop:
+		h.emit(turn.Event{Kind: turn.Notice, Text: "the answer was cut short, because the model kept repeating itself"})
 	case ai.FinishReasonBlocked:
 		h.emit(turn.Event{Kind: turn.Notice, Text: "the answer was cut off by the provider's content filter"})
 	default:

@@ -124,5 +124,5 @@ func TestAnAgentThatExtendsAnotherSharesItsPrompt(t *testing.T) {
 	equal(t, "the start", fmt.Sprint(b.request().Messages[:3]), fmt.Sprint(before.Messages[:3]))
 	contains(t, b.request().Last().Text, "recap\n\nYou summarize")
 	must(b.try(tools.WithCaller(t.Context(), tools.Caller{Agents: []string{"summarizer"}}), "recap"))
-	contains(t, b.request().System(), "helpful assistant", "You summarize")
+	contains(t, b.request().System(), "friendly assistant", "You summarize")
 }

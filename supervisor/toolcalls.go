@@ -1,11 +1,11 @@
 package supervisor
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
 	"fmt"
 	"slices"
-	"strings"
 
 	"github.com/firebase/genkit/go/ai"
 
@@ -13,6 +13,7 @@ import (
 	"github.com/usher/usher/models"
 	"github.com/usher/usher/supervisor/turn"
 	"github.com/usher/usher/tools"
+	"github.com/usher/usher/tools/clock"
 )
 
 const (
@@ -46,42 +47,40 @@ func (h *handover) equip(ctx context.Context) (err error) {
 	return ctx.Err()
 }
 
-// foresight is what came of the calls that an agent's tools could foresee.
-type foresight struct {
-	// notes give the results to the model, each under its tool's name.
-	results, notes []string
-	// offered are the tools that the model may still call.
-	offered []ai.Tool
-	// answer, if set, is given in place of a small model's retelling.
-	answer string
+// question is the agent's part of the message, with what the clock needs of the conversation.
+func (h *handover) question() clock.Question {
+	r := h.run
+	q := clock.Question{Message: cmp.Or(h.task, r.record.Input), LastAnswer: r.conversation.LastAnswer().Text, Place: r.kept.Kept().Place}
+	for _, e := range r.conversation.Turns {
+		q.Earlier = append(q.Earlier, e.Input)
+	}
+	for _, f := range r.facts {
+		q.Facts = append(q.Facts, f.Text)
+	}
+	return q
 }
 
-func (h *handover) runAhead(ctx context.Context) (f foresight) {
-	var foreseeing []ai.Tool
-	verbatim := false
-	for _, tool := range h.tools {
-		a, ok := tool.(tools.Anticipator)
-		if !ok || h.desk.team.approvals.Needed(tool) {
-			f.offered = append(f.offered, tool)
-			continue
-		}
-		foreseeing = append(foreseeing, tool)
-		for _, foreseen := range a.Anticipate(ctx, h.run.record.Input) {
-			call := &ai.ToolRequest{Name: tool.Name(), Input: foreseen.Input}
-			step := h.addStep(call)
-			step.Ahead = true
-			_ = h.runTool(ctx, step, func() turn.Result { return h.invoke(ctx, tool, call) }) // only an approval can fail
-			f.notes = append(f.notes, noteOf(step, h.budget(), 1))
-			f.results, verbatim = append(f.results, step.Output+step.Error), verbatim || foreseen.Verbatim || step.Error != ""
-		}
+// unattendedTools are those that run without approval.
+func (h *handover) unattendedTools() []ai.Tool {
+	return slices.DeleteFunc(slices.Clone(h.tools), h.desk.team.approvals.Needed)
+}
+
+// runAhead makes the call that answers the whole message, if a tool can tell which that is. Otherwise it returns nil.
+func (h *handover) runAhead(ctx context.Context) *turn.Step {
+	call, ok := tools.ReadAhead(ctx, h.unattendedTools())
+	if !ok {
+		return nil
 	}
-	switch {
-	case !h.model.Small || f.notes == nil: // a small model with both a result and its tool calls the tool again, and wrongly
-		f.offered = append(f.offered, foreseeing...)
-	case verbatim && f.offered == nil:
-		f.answer = strings.Join(f.results, "\n")
-	}
-	return f
+	return h.runNow(ctx, call, true)
+}
+
+// runNow makes a call of one of the agent's tools that needs no approval.
+func (h *handover) runNow(ctx context.Context, call *ai.ToolRequest, ahead bool) *turn.Step {
+	tool, _ := tools.Find(h.tools, call.Name) // the call was made from them
+	step := h.addStep(call)
+	step.Ahead = ahead
+	_ = h.runTool(ctx, step, func() turn.Result { return h.invoke(ctx, tool, call) }) // only an approval can fail
+	return step
 }
 
 // resultOf is what the model is told of a call.
@@ -152,6 +151,9 @@ func (h *handover) try(ctx context.Context, ref string, step *turn.Step) (ask bo
 	}
 	call := &ai.ToolRequest{Name: step.Name, Ref: ref, Input: inputOf(step)}
 	tool, mistake := tools.Find(h.tools, call.Name)
+	if call.Name == handBackTool && h.offersHandBack() {
+		mistake = errNotHandedBack
+	}
 	if same := h.sameCall(step); same != nil && step.Approval == nil {
 		mistake = fmt.Errorf("not run, since it repeats an earlier call; answer from that one's result: %s", text.Clip(same.Output+same.Error, 1000))
 	}

@@ -44,6 +44,9 @@ type run struct {
 	// chain has a digest for each turn that a client has brought.
 	chain []digest
 
+	// handedBack are the agents that have returned the message.
+	handedBack []string
+
 	record *turn.Record
 	ledger ledger
 	steps  atomic.Int32
@@ -65,6 +68,12 @@ func (r *run) take(ctx context.Context) error {
 	top := r.newDesk(r.team, &turn.Step{Steps: r.record.Steps}, r.emit)
 	top.named = r.message.Agent
 	err := top.supervise(ctx, r.record.Pause) // who answers and why, and their answers, straight to the user
+	for err == nil && top.handedBack != "" {
+		r.handedBack = append(r.handedBack, top.handedBack)
+		top = r.newDesk(r.team, top.step, r.emit)
+		top.named = r.message.Agent
+		err = top.supervise(ctx, nil)
+	}
 	err = r.conclude(ctx, top, err)
 	summarized()
 	if err := r.commit(ctx); err != nil { // on disk before the turn is called done
@@ -103,6 +112,7 @@ func (r *run) conclude(ctx context.Context, top *desk, err error) error {
 	record.Steps, record.Answers, record.Status, record.FinishReason = top.step.Steps, top.answers, turn.OK, string(top.cut)
 	if r.paused == nil {
 		record.Route, record.Lesson = top.route, r.lessonOf(top)
+		record.Route.HandedBack = r.handedBack
 	}
 	if errors.Is(err, errPaused) && ctx.Err() == nil {
 		record.Status, record.FinishReason, record.Pause, record.Pending = turn.AwaitingApproval, "interrupted", top.pause, top.pending

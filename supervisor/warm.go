@@ -35,7 +35,7 @@ func (r *run) warmLater(ctx context.Context) {
 	r.background.Go(func() {
 		defer stop()
 		defer context.AfterFunc(r.alive, stop)()
-		h, summarized := &handover{run: r, path: path, agent: agent, specialist: specialist{model: m}}, r.compactor.ended(r.record.Session)
+		h, summarized := &handover{run: r, path: path, agent: agent, specialist: specialist{model: m, tools: agent.Tools}}, r.compactor.ended(r.record.Session)
 		if sleep(ctx, idleFor) != nil {
 			return
 		}
@@ -70,7 +70,7 @@ func (r *run) likeliest() (string, *agents.Agent) {
 // warm gives up at any fault, which costs only the time that it would have saved.
 func (r *run) warm(ctx context.Context, h *handover) {
 	conversation, err := r.recent(ctx, r.record.Session)
-	c, errPrepare := h.prepare(foresight{offered: h.agent.Tools})
+	c, errPrepare := h.prepare(ctx, nil)
 	hooks, errHooks := r.newHooks(ctx)
 	c.request.Conversation, c.request.Message, c.settings.MaxOutputTokens = conversation, "Hello", 1
 	prompt, view, errBuild := history.Build(c.request, h.budget())

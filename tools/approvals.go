@@ -23,7 +23,7 @@ type contained struct{ ai.Tool }
 // Changes reports whether a tool may change what another reads.
 func Changes(tool ai.Tool) bool {
 	switch tool.(type) {
-	case readOnly, Anticipator:
+	case readOnly, *clockTool:
 		return false
 	}
 	return true

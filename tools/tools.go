@@ -14,6 +14,7 @@ import (
 	"github.com/firebase/genkit/go/ai"
 
 	"github.com/usher/usher/internal/text"
+	"github.com/usher/usher/tools/clock"
 )
 
 // Caller is who a turn is for. It travels in the context, where no model can set it.
@@ -40,23 +41,10 @@ func WithCaller(ctx context.Context, c Caller) context.Context {
 func CallerOf(ctx context.Context) Caller {
 	c, _ := ctx.Value(callerKey{}).(Caller)
 	if c.Now == nil {
-		c.Now = time.Now
+		zone, _ := clock.LocalZone() // the clock's tools report a zone that cannot be read
+		c.Now = func() time.Time { return time.Now().In(zone) }
 	}
 	return c
-}
-
-// An Anticipator is a tool without side effects that can tell from a message
-// which calls it will be asked for. Their results go to the model with the
-// message, which saves a round trip.
-type Anticipator interface {
-	Anticipate(ctx context.Context, message string) []Foreseen
-}
-
-// Foreseen is a call that a message will need.
-type Foreseen struct {
-	Input any
-	// Verbatim marks a result that is a whole answer, and that a small model would garble in retelling.
-	Verbatim bool
 }
 
 // Names lists the names of tools.

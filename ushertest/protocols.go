@@ -48,8 +48,11 @@ type openAI struct{}
 
 func (openAI) parse(body []byte) (Request, error) {
 	var in struct {
-		Model    string
-		Tools    []functionTool
+		Model  string
+		Tools  []functionTool
+		Format struct {
+			Named struct{ Schema json.RawMessage } `json:"json_schema"`
+		} `json:"response_format"`
 		Messages []struct {
 			Role, Content string
 			CallID        string `json:"tool_call_id"`
@@ -61,7 +64,7 @@ func (openAI) parse(body []byte) (Request, error) {
 		}
 	}
 	err := json.Unmarshal(body, &in)
-	r := Request{Model: in.Model, Tools: namesOf(in.Tools)}
+	r := Request{Model: in.Model, Tools: namesOf(in.Tools), Schema: string(in.Format.Named.Schema)}
 	for _, m := range in.Messages {
 		message := Message{Role: m.Role, Text: m.Content, CallID: m.CallID}
 		for _, c := range m.Calls {
@@ -290,6 +293,7 @@ func (ollama) parse(body []byte) (Request, error) {
 	var in struct {
 		Model    string
 		Tools    []functionTool
+		Format   json.RawMessage
 		Truncate *bool
 		Options  struct {
 			Window int `json:"num_ctx"`
@@ -309,7 +313,7 @@ func (ollama) parse(body []byte) (Request, error) {
 	if err == nil && (in.Options.Window == 0 || in.Truncate == nil || *in.Truncate) {
 		err = errors.New("the server would silently drop what does not fit")
 	}
-	r := Request{Model: in.Model, Tools: namesOf(in.Tools)}
+	r := Request{Model: in.Model, Tools: namesOf(in.Tools), Schema: string(in.Format)}
 	for _, m := range in.Messages {
 		message := Message{Role: m.Role, Text: m.Content, CallID: m.Tool}
 		for _, c := range m.Calls {

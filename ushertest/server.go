@@ -1,6 +1,7 @@
 package ushertest
 
 import (
+	"encoding/json"
 	"fmt"
 	"io"
 	"net/http"
@@ -25,6 +26,8 @@ type Server struct {
 	Key string
 	// NoTools makes it refuse requests that offer tools.
 	NoTools bool
+	// Parameters, if set, is the model's size, which it tells as Ollama and llama.cpp do.
+	Parameters int64
 
 	tb     testing.TB
 	script Script
@@ -178,17 +181,18 @@ func (s *Server) describeModels(mux *http.ServeMux) {
 			if !s.authorized(r) {
 				w.WriteHeader(http.StatusUnauthorized)
 			}
-			fmt.Fprintf(w, format, window)
+			fmt.Fprintf(w, format, window, s.Parameters)
 		})
 	}
-	describe("GET /v1/models", `{"data": [{"id": "test", "max_model_len": %d}]}`)
-	describe("GET /v1/models/{model}", `{"max_input_tokens": %d}`)
-	describe("GET /v1beta/models/{model}", `{"inputTokenLimit": %d}`)
+	describe("GET /v1/models", `{"data": [{"id": "test", "max_model_len": %d, "meta": {"n_params": %d}}]}`)
+	describe("GET /v1/models/{model}", `{"max_input_tokens": %[1]d}`)
+	describe("GET /v1beta/models/{model}", `{"inputTokenLimit": %[1]d}`)
 	mux.HandleFunc("GET /api/tags", func(w http.ResponseWriter, _ *http.Request) {
 		fmt.Fprint(w, `{"models": [{"name": "far:cloud", "remote_host": "https://cloud.example"}, {"name": "test"}]}`)
 	})
 	mux.HandleFunc("POST /api/show", s.show)
 	mux.HandleFunc("POST /api/pull", s.pull)
+	mux.HandleFunc("POST /api/copy", func(http.ResponseWriter, *http.Request) {})
 }
 
 func (s *Server) show(w http.ResponseWriter, _ *http.Request) {
@@ -205,12 +209,14 @@ func (s *Server) show(w http.ResponseWriter, _ *http.Request) {
 	if s.Announce {
 		window = s.Window
 	}
-	fmt.Fprintf(w, `{"capabilities": %s, "model_info": {"general.architecture": "llama", "llama.context_length": %d}}`, capabilities, window)
+	fmt.Fprintf(w, `{"capabilities": %s, "model_info": {"general.architecture": "llama", "llama.context_length": %d, "general.parameter_count": %d}}`,
+		capabilities, window, s.Parameters)
 }
 
 func (s *Server) pull(w http.ResponseWriter, r *http.Request) {
 	fmt.Fprintln(w, `{"status": "pulling manifest"}`)
-	if body, _ := io.ReadAll(r.Body); !strings.Contains(string(body), `"test"`) {
+	var in struct{ Model string }
+	if json.NewDecoder(r.Body).Decode(&in) != nil || in.Model != "test" && !strings.HasSuffix(in.Model, "/library/test:latest") {
 		fmt.Fprintln(w, `{"error": "pull model manifest: file does not exist"}`)
 		return
 	}

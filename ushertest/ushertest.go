@@ -26,6 +26,8 @@ type Request struct {
 	Model    string
 	Tools    []string
 	Messages []Message
+	// Schema is the JSON schema that the reply is held to, if there is one.
+	Schema string
 	// Body is the request as it came over HTTP.
 	Body string
 }

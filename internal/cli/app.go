@@ -11,6 +11,7 @@ import (
 	"strings"
 	"sync"
 	"testing/fstest"
+	"time"
 
 	"github.com/firebase/genkit/go/genkit"
 
@@ -20,6 +21,7 @@ import (
 	"github.com/usher/usher/supervisor"
 	"github.com/usher/usher/supervisor/store"
 	"github.com/usher/usher/tools"
+	"github.com/usher/usher/tools/clock"
 )
 
 // localUser is who the command line works as, unless told otherwise.
@@ -62,7 +64,13 @@ func (a *app) user() string { return *cmp.Or(a.resumed, new(cmp.Or(a.settings.us
 
 // as returns a context in which the user works as the store's operator.
 func (a *app) as(ctx context.Context) context.Context {
-	return tools.WithCaller(ctx, tools.Caller{User: a.user(), Operator: true})
+	return tools.WithCaller(ctx, tools.Caller{User: a.user(), Operator: true, Now: a.now})
+}
+
+// now reads usher's clock, which --now may have set.
+func (a *app) now() time.Time {
+	zone, _ := clock.LocalZone() // newSupervisor refuses a zone that cannot be read
+	return time.Now().Add(a.settings.clockOffset).In(zone)
 }
 
 // whose sessions a command reads: everyone's, unless --user names one.
@@ -186,6 +194,9 @@ func (a *app) openSupervisor(ctx context.Context) (*supervisor.Supervisor, *supe
 }
 
 func (a *app) newSupervisor(ctx context.Context, team *agents.Team, withStore bool) (*supervisor.Supervisor, error) {
+	if _, err := clock.LocalZone(); err != nil {
+		return nil, usage(err)
+	}
 	set := a.openModels(ctx)
 	if err := a.chooseModel(ctx); err != nil {
 		return nil, err

@@ -36,7 +36,7 @@ func serveLedger() {
 
 // parrot says how many messages it saw and the last of them, unless that asks for something else.
 func parrot(r Request) Reply {
-	said := regexp.MustCompile(`(?m)^\[(Today|Result).*\n*`).ReplaceAllString(r.Last().Text, "")
+	said := regexp.MustCompile(`(?m)^\[(Today|Result|It is now).*\n*`).ReplaceAllString(r.Last().Text, "")
 	switch {
 	case r.Routing() && strings.Contains(r.System(), "Always general"):
 		return Use("ask_general", "")
@@ -68,7 +68,7 @@ func parrot(r Request) Reply {
 func environment(home string, server *Server) []string {
 	return []string{
 		"USHER_HOME=" + home, "XDG_CACHE_HOME=" + home + "/cache", "USHER_MODEL=openai/test", "USHER_BASE_URL=" + server.URL,
-		"OLLAMA_HOST=" + strings.TrimSuffix(server.URL, "/v1"), "USHER_ENCODER=none", "GORACE=atexit_sleep_ms=0",
+		"OLLAMA_HOST=" + strings.TrimSuffix(server.URL, "/v1"), "USHER_ENCODER=none", "USHER_OLLAMA_LIBRARY=" + strings.TrimSuffix(server.URL, "/v1"), "GORACE=atexit_sleep_ms=0",
 	}
 }
 

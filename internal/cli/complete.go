@@ -1,6 +1,9 @@
 package cli
 
 import (
+	"context"
+	"time"
+
 	"github.com/spf13/cobra"
 
 	"github.com/usher/usher/internal/text"
@@ -45,7 +48,10 @@ func (a *app) completeAgents(*cobra.Command, []string, string) (names []string, 
 }
 
 func (a *app) completeModels(cmd *cobra.Command, _ []string, _ string) (names []string, _ cobra.ShellCompDirective) {
-	for _, c := range a.openModels(cmd.Context()).Choices(cmd.Context()) {
+	ctx, cancel := context.WithTimeout(cmd.Context(), 500*time.Millisecond) // a shell is waiting
+	defer cancel()
+	choices, _ := a.openModels(ctx).Choices(ctx)
+	for _, c := range choices {
 		names = append(names, cobra.CompletionWithDesc(c.Name, c.Note))
 	}
 	return names, cobra.ShellCompDirectiveNoFileComp

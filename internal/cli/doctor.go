@@ -14,6 +14,7 @@ import (
 	"github.com/usher/usher/internal/text"
 	"github.com/usher/usher/models"
 	"github.com/usher/usher/supervisor/store"
+	"github.com/usher/usher/tools/clock"
 )
 
 func (a *app) doctorCommand() *cobra.Command {
@@ -69,6 +70,8 @@ func (a *app) examine(ctx context.Context) (findings []finding) {
 	detail, err := a.examineStore(ctx)
 	report("store", detail, err)
 	report("cache", a.dirs.cache, nil)
+	_, err = clock.LocalZone()
+	report("clock", a.now().Format("15:04 on Monday 2 January 2006, MST (UTC-07:00)"), err)
 
 	detail, err = a.examineEncoder()
 	report("encoder", detail, err)
@@ -90,8 +93,10 @@ func (a *app) examine(ctx context.Context) (findings []finding) {
 			report("model", name+": "+detail, err)
 		}
 	}
-	choices := set.Choices(ctx)
-	if a.settings.model == "" {
+	choices, err := set.Choices(ctx)
+	if err != nil {
+		report("available", "", err)
+	} else if a.settings.model == "" {
 		usual := choices[slices.IndexFunc(choices, func(c models.Choice) bool { return c.Default })]
 		report("model", "none is configured; a terminal asks, and a script gets "+usual.Name, nil)
 	}

@@ -46,6 +46,9 @@ func reasons(route turn.Route) (lines []string) {
 	if route.By == turn.ByLocal || route.By == turn.ByUser {
 		lines = append(lines, text.Plain(route.Reason))
 	}
+	if route.HandedBack != nil {
+		lines = append(lines, "handed back by "+text.Plain(strings.Join(route.HandedBack, ", and then by ")))
+	}
 	var others []string
 	for _, s := range route.RunnersUp {
 		others = append(others, fmt.Sprintf("%s %.0f%%", s.Agent, 100*s.Confidence))
@@ -119,6 +122,9 @@ func (t *tree) describe(s *turn.Step, nested bool) (title string, details []stri
 	case turn.AgentStep:
 		if title = t.st.agent(cmp.Or(s.Agent, s.Name)); nested {
 			title, details = label(t.st, s.Agent, s.Route), reasons(turn.Route{By: s.Route.By, Reason: s.Route.Reason, RunnersUp: s.Route.RunnersUp})
+		}
+		if s.HandedBack {
+			details = append(details, "handed the message back")
 		}
 		if s.Input != nil {
 			details = append(details, text.Line(string(s.Input), 200))

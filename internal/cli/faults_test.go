@@ -189,6 +189,20 @@ func TestFaultAWrongDateOrZone(t *testing.T) {
 	holds(t, m.ask("-a", "time", `use shift_date {"date": "2027-03-27 12:00", "by": "24 hours", "place": "Madrid"}`), "13:00 on Sunday 28 March")
 }
 
+func TestTheClockCanBeSetAndItsZoneIsNeverGuessed(t *testing.T) {
+	for _, c := range []struct{ zone, now, want string }{
+		{"CET-1CEST", "2031-07-01T10:00:00Z", "12:00 on Tuesday 1 July 2031"},
+		{"JST-9", "2031-07-01T22:00:00+02:00", "05:00 on Wednesday 2 July 2031"},
+		{"Europe/Berln", "2031-07-01T10:00:00Z", "is no time zone; set it to a name such as Europe/Berlin\nexit status 2"},
+		{"UTC", "tomorrow", `"tomorrow" is no value for now`},
+	} {
+		t.Run(c.zone, func(t *testing.T) {
+			output, err := newMachine(t, "TZ="+c.zone, "USHER_NOW="+c.now).command("ask", "what time is it?").CombinedOutput()
+			holds(t, fmt.Sprint(string(output), err), c.want)
+		})
+	}
+}
+
 func TestFaultASlowModelOrARestartedServer(t *testing.T) {
 	m, ledger := newMachine(t, "USHER_TIMEOUT=3s").playing(func(r Request) Reply {
 		time.Sleep(time.Second) // so that the turns together outlast the timeout

@@ -134,6 +134,9 @@ func printRequest(w io.Writer, st style, n int, call *turn.Step, r *supervisor.R
 	for _, tool := range r.Tools {
 		section("tool "+tool.Name, tool.Description+"\n"+compactJSON(tool.InputSchema))
 	}
+	if r.Schema != nil {
+		section("the reply's schema", string(r.Schema))
+	}
 	if r.ToolsInText != "" {
 		section("system · tools, as text", r.ToolsInText)
 	}

@@ -18,12 +18,15 @@ func (a *app) chooseModel(ctx context.Context) error {
 	if a.settings.model != "" {
 		return nil
 	}
-	choices := a.models.Choices(ctx)
+	choices, err := a.models.Choices(ctx)
+	if err != nil {
+		return usage(err)
+	}
 	usual := slices.IndexFunc(choices, func(c models.Choice) bool { return c.Default })
 	if isTerminal(a.in) && isTerminal(a.err) {
 		return a.pick(ctx, choices, usual)
 	}
-	if a.settings.baseURL != "" && choices[usual].Name == models.Starter {
+	if a.settings.baseURL != "" && provider(choices[usual].Name) != "ollama" {
 		return usagef("--base-url needs a model to go with it, as in --model openai/NAME")
 	}
 	a.settings.model = choices[usual].Name

@@ -42,6 +42,8 @@ func (r *renderer) show(e turn.Event) {
 			r.detail(reason)
 		}
 		r.status(e.Agent + " is working")
+	case turn.HandedBack:
+		r.aside(st.faint("  handed the message back"))
 	case turn.Text:
 		if piece := text.Plain(e.Text); piece != "" {
 			r.think("\n")
@@ -192,6 +194,8 @@ func printTurns(w io.Writer, st style, records []turn.Record) {
 		switch {
 		case r.Status != turn.OK && r.Status != "":
 			fmt.Fprintln(w, st.bad(describeStatus(&r)))
+		case r.FinishReason == turn.Loop:
+			fmt.Fprintln(w, st.faint("cut short, because the model kept repeating itself"))
 		case r.FinishReason == "length":
 			fmt.Fprintln(w, st.faint("cut off by the length limit"))
 		}
@@ -202,6 +206,9 @@ func printTurns(w io.Writer, st style, records []turn.Record) {
 // handovers lists the steps that each gave one of a turn's answers.
 func handovers(steps []*turn.Step) (leaves []*turn.Step) {
 	for _, s := range steps {
+		if s.HandedBack {
+			continue
+		}
 		if inner := handovers(s.Steps); inner != nil {
 			leaves = append(leaves, inner...)
 		} else if s.Kind == turn.AgentStep {

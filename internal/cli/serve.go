@@ -50,6 +50,7 @@ func (a *app) serve(ctx context.Context, _ []string) error {
 	log := slog.New(slog.NewJSONHandler(a.err, nil))
 	h, err := server.New(server.Config{
 		Supervisor: s, Store: a.store, Tokens: tokens, NoAnonymous: open, Origins: o.origins(), MaxBodyBytes: o.maxBody, MaxTurns: o.maxTurns, Log: log,
+		Now: a.now,
 	})
 	if err != nil {
 		return usage(err)

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
+	"math"
 	"os"
 	"os/user"
 	"path/filepath"
@@ -33,6 +34,8 @@ type settings struct {
 	contextTokens, historyTokens int
 	maxTurnTokens                int
 	timeout                      time.Duration
+	// clockOffset is how far --now has set usher's clock from the machine's.
+	clockOffset time.Duration
 
 	session string
 	resume  bool
@@ -69,6 +72,19 @@ func (s *settings) register(f *pflag.FlagSet) {
 	f.StringVar(&s.summaryModel, "summary-model", "", "the model that summarizes old turns (default --model)")
 	f.IntVar(&s.maxTurnTokens, "max-turn-tokens", supervisor.DefaultMaxTurnTokens, "the most that one turn may spend")
 	f.DurationVar(&s.timeout, "timeout", 5*time.Minute, "how long a model's server may stay silent")
+	f.Func("now", "start usher's clock at this RFC 3339 `time`, such as 2031-04-30T14:05:00Z, to repeat a run", s.setClock)
+}
+
+func (s *settings) setClock(value string) error {
+	at, err := time.Parse(time.RFC3339, strings.ToUpper(strings.Replace(value, " ", "T", 1)))
+	if err != nil {
+		return errors.New("write it like 2031-04-30T14:05:00Z or 2031-04-30T14:05:00+02:00")
+	}
+	s.clockOffset = time.Until(at)
+	if !time.Now().Add(s.clockOffset+time.Minute).After(at) || s.clockOffset == math.MinInt64 {
+		return errors.New("it must be within 290 years of today")
+	}
+	return nil
 }
 
 // serving are the settings of serve alone.

@@ -143,7 +143,7 @@ func TestThePickerReturnsToItsListAndRemembers(t *testing.T) {
 	term := m.terminal("ask", "-a", "general", "hi")
 	term.press("", "1  ollama/test")
 	term.press("", "ANTHROPIC_API_KEY")
-	term.press("", "3.4 GB download")
+	term.press("", "the starter, 6.2 GB download")
 	term.press("local/smollm2\n", "cannot install Ollama")
 	term.press("", "Which model")
 	term.press("\n", "saw 2")

@@ -32,7 +32,7 @@ func (a *app) ui(ctx context.Context, address string, open bool) error {
 	if err != nil {
 		return err
 	}
-	config := server.Config{Supervisor: s, Store: a.store, NoAnonymous: true}
+	config := server.Config{Supervisor: s, Store: a.store, NoAnonymous: true, Now: a.now}
 	if s.Team().Dir != "" {
 		config.SaveTeam = a.teamSaver(s)
 	}

@@ -7,12 +7,11 @@ import (
 	"encoding/hex"
 	"errors"
 	"fmt"
+	"hash"
 	"io"
-	"net/http"
 	"os"
 	"path/filepath"
 	"strings"
-	"time"
 )
 
 // File is something to download.
@@ -42,71 +41,30 @@ func Download(ctx context.Context, f File, path string, progress func(done, tota
 		return err
 	}
 	defer part.Close()
-	// A connection that broke is tried again for as long as each try gets further.
-	for furthest := int64(0); ; {
-		reached, err := resume(ctx, f.URL, part, progress)
-		if err == nil {
-			break
-		} else if reached <= furthest || ctx.Err() != nil {
-			return fmt.Errorf("downloading %s: %w", f.URL, err)
-		}
-		furthest = reached
-	}
 	sum := sha256.New()
-	if _, err := io.Copy(sum, io.NewSectionReader(part, 0, 1<<62)); err != nil {
+	have, err := io.Copy(sum, part)
+	if err != nil {
+		return err
+	}
+	rest := Open(ctx, f.URL, have, progress)
+	defer rest.Close()
+	if _, err := io.CopyBuffer(io.MultiWriter(part, sum), rest, make([]byte, 1<<20)); err != nil {
 		return err
 	}
 	if err := errors.Join(part.Sync(), part.Close()); err != nil {
 		return err
 	}
-	if got := hex.EncodeToString(sum.Sum(nil)); f.SHA256 != "" && got != f.SHA256 {
-		return errors.Join(fmt.Errorf("%s has the checksum %s and not %s; try again", f.URL, got, f.SHA256), os.Remove(part.Name()))
+	if err := f.Verify(sum); err != nil {
+		return errors.Join(err, os.Remove(part.Name()))
 	}
 	return os.Rename(part.Name(), path)
 }
 
-// resume appends the rest of url to part, and returns how far it got, or 0 if nothing came.
-func resume(ctx context.Context, url string, part *os.File, progress func(done, total int64)) (int64, error) {
-	have, err := part.Seek(0, io.SeekEnd)
-	if err != nil {
-		return 0, err
+// Verify compares the file's checksum with that of what was downloaded.
+func (f File) Verify(downloaded hash.Hash) error {
+	got := hex.EncodeToString(downloaded.Sum(nil))
+	if f.SHA256 != "" && got != f.SHA256 {
+		return fmt.Errorf("%s has the checksum %s and not %s; try again", f.URL, got, f.SHA256)
 	}
-	req, err := http.NewRequestWithContext(ctx, http.MethodGet, url, nil)
-	if err != nil {
-		return 0, err
-	}
-	if have > 0 {
-		req.Header.Set("Range", fmt.Sprintf("bytes=%d-", have))
-	}
-	resp, err := (&http.Client{Transport: Patient{Silence: 5 * time.Minute}}).Do(req)
-	if err != nil {
-		return 0, cmp.Or(errors.Unwrap(err), err) // without the address, which the caller adds
-	}
-	defer resp.Body.Close()
-	switch resp.StatusCode {
-	case http.StatusRequestedRangeNotSatisfiable:
-		return have, nil // it was whole already
-	case http.StatusPartialContent:
-	case http.StatusOK:
-		have = 0
-		if err := part.Truncate(0); err != nil {
-			return 0, err
-		}
-	default:
-		return 0, errors.New(resp.Status)
-	}
-	count := &counter{have, have + resp.ContentLength, progress}
-	_, err = io.CopyBuffer(io.NewOffsetWriter(part, have), io.TeeReader(resp.Body, count), make([]byte, 1<<20))
-	return count.done, err
-}
-
-type counter struct {
-	done, total int64
-	report      func(done, total int64)
-}
-
-func (c *counter) Write(p []byte) (int, error) {
-	c.done += int64(len(p))
-	c.report(c.done, c.total)
-	return len(p), nil
+	return nil
 }

@@ -1,29 +1,25 @@
 package encoder
 
 import (
+	"bytes"
 	"cmp"
-	"encoding/binary"
-	"encoding/json"
 	"errors"
 	"fmt"
 	"os"
+	"strings"
 	"unsafe"
 
 	"github.com/edsrzf/mmap-go"
+
+	"github.com/usher/usher/internal/safetensors"
 )
 
 // weights is a safetensors file, mapped so that only the pages in use take memory.
 type weights struct {
 	file    mmap.MMap
-	data    []byte
-	tensors map[string]tensorInfo
+	tensors map[string]safetensors.Tensor
 	// err is the first fault that tensor met.
 	err error
-}
-
-type tensorInfo struct {
-	Type    string `json:"dtype"`
-	Offsets [2]int `json:"data_offsets"`
 }
 
 func openWeights(path string) (*weights, error) {
@@ -32,26 +28,26 @@ func openWeights(path string) (*weights, error) {
 		return nil, err
 	}
 	defer f.Close()
-	w := new(weights)
+	w := &weights{tensors: map[string]safetensors.Tensor{}}
 	if w.file, err = mmap.Map(f, mmap.RDONLY, 0); err != nil {
 		return nil, fmt.Errorf("model.safetensors: %w", err)
 	}
-	if len(w.file) > 8 {
-		if size := binary.LittleEndian.Uint64(w.file); size < uint64(len(w.file)-8) && json.Unmarshal(w.file[8:8+size], &w.tensors) == nil {
-			w.data = w.file[8+size:]
-			return w, nil
-		}
+	tensors, err := safetensors.ReadHeader(bytes.NewReader(w.file))
+	if err != nil {
+		return nil, errors.Join(errors.New("model.safetensors is damaged; get it again"), w.file.Unmap())
 	}
-	return nil, errors.Join(errors.New("model.safetensors is damaged; get it again"), w.file.Unmap())
+	for _, t := range tensors {
+		w.tensors[strings.TrimPrefix(t.Name, "bert.")] = t
+	}
+	return w, nil
 }
 
 // tensor returns the named n numbers, where they lie.
 func (w *weights) tensor(name string, n int) []float32 {
-	info := cmp.Or(w.tensors[name], w.tensors["bert."+name])
-	start, end := info.Offsets[0], info.Offsets[1]
-	if info.Type != "F32" || n < 1 || start < 0 || end-start != 4*n || end > len(w.data) {
+	t := w.tensors[name]
+	if t.Type != "F32" || n < 1 || t.End-t.Start != int64(4*n) || t.End > int64(len(w.file)) {
 		w.err = cmp.Or(w.err, fmt.Errorf("model.safetensors lacks %s as %d 32-bit floats", name, n))
 		return nil
 	}
-	return unsafe.Slice((*float32)(unsafe.Pointer(&w.data[start])), n)
+	return unsafe.Slice((*float32)(unsafe.Pointer(&w.file[t.Start])), n)
 }

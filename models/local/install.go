@@ -31,10 +31,14 @@ func (r Runtime) ollama(ctx context.Context) (string, error) {
 	return filepath.Join(dir, relative), err
 }
 
-// install prefers conda-forge, whose build is a small fraction of the release's size.
+// install prefers conda-forge, whose build is a small fraction of the release's size but cannot use a graphics card.
 func (r Runtime) install(ctx context.Context, dir string) (string, error) {
 	var failures []string
-	for _, client := range []string{"micromamba", "mamba", "conda", "pixi"} {
+	clients := []string{"micromamba", "mamba", "conda", "pixi"}
+	if graphicsMemory(ctx) > 0 {
+		clients = nil
+	}
+	for _, client := range clients {
 		if _, err := exec.LookPath(client); err != nil {
 			continue
 		}

@@ -3,6 +3,7 @@ package local
 
 import (
 	"context"
+	"net/url"
 	"os"
 	"path/filepath"
 	"time"
@@ -20,8 +21,21 @@ type Runtime struct {
 	Releases string
 }
 
-// Library starts a server for models that are pulled from Ollama's library.
-func (r Runtime) Library(ctx context.Context) (*Server, error) {
+// HasPulled reports whether the server for Ollama's library has a model, without starting it.
+func (r Runtime) HasPulled(name string) bool {
+	_, err := os.Stat(r.pulledMark(name))
+	return err == nil
+}
+
+// MarkPulled records that the server for Ollama's library has a model. Ollama's own files differ between its versions.
+func (r Runtime) MarkPulled(name string) error { return os.WriteFile(r.pulledMark(name), nil, 0o600) }
+
+func (r Runtime) pulledMark(name string) string {
+	return filepath.Join(r.Dir, "library", url.QueryEscape(name)+".pulled")
+}
+
+// ServeLibrary starts a server for models that are pulled from Ollama's library.
+func (r Runtime) ServeLibrary(ctx context.Context) (*Server, error) {
 	program, err := r.ollama(ctx)
 	if err != nil {
 		return nil, err

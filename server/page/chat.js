@@ -17,7 +17,7 @@ function answerView(name, route, text) {
 const callLine = step => el('div', {}, `→ ${step.name} ${JSON.stringify(step.input ?? {}).slice(0, 160)}`);
 
 // handovers lists the steps that each gave one of a turn's answers.
-const handovers = (steps = []) => steps.flatMap(s => handovers(s.steps).length ? handovers(s.steps) : s.kind === 'agent' ? [s] : []);
+const handovers = (steps = []) => steps.filter(s => !s.handed_back).flatMap(s => handovers(s.steps).length ? handovers(s.steps) : s.kind === 'agent' ? [s] : []);
 
 function diffView(diff) {
   return el('pre', {tabIndex: 0}, diff.split(/(?<=\n)/).map(line => el('span', {className: {'+': 'good', '-': 'bad'}[line[0]] ?? ''}, line)));
@@ -68,7 +68,8 @@ class Chat {
     });
     return el('article', {className: found ? 'turn found' : 'turn'}, r.input && el('p', {className: 'said'}, r.input), answers,
       ['failed', 'cancelled'].includes(r.status) && el('p', {className: 'bad'}, r.error ?? 'Cancelled.'),
-      r.finish_reason === 'length' && faint('Cut off by the length limit.'), r.pending?.map(p => this.approvalView(p)),
+      r.finish_reason === 'length' && faint('Cut off by the length limit.'),
+      r.finish_reason === 'loop' && faint('Cut short, because the model kept repeating itself.'), r.pending?.map(p => this.approvalView(p)),
       el('div', {className: 'row actions'}, this.me.operator && el('a', {href: `#/turn/${this.id}/${r.turn}`}, 'Why, and what it cost'), r.input && this.correction(r)));
   }
 
@@ -141,6 +142,7 @@ class Chat {
     let view;
     return ({content, custom: event}) => {
       if (event.kind === 'routed') waiting.before((view = answerView(event.agent, event.route, '')).node);
+      if (event.kind === 'handed_back') view.node.remove();
       if (event.kind === 'tool_called') view.calls.append(callLine(event.step));
       if (event.kind === 'text') fill(view.body, markdown(view.text += content[0].text));
       this.follow();

@@ -7,7 +7,7 @@ const json = value => text(JSON.stringify(value, null, 2));
 
 function routeView(route) {
   const others = route.runners_up?.map(s => `${s.agent} ${percent(s.confidence)}`).join(', ');
-  return [['Chosen by', why(route)], ['Reason', route.reason], ['Runners-up', others], ['Team version', route.team?.slice(0, 8)]];
+  return [['Chosen by', why(route)], ['Reason', route.reason], ['Handed back by', route.handed_back?.join(', ')], ['Runners-up', others], ['Team version', route.team?.slice(0, 8)]];
 }
 
 const facts = pairs => el('dl', {}, pairs.filter(([, value]) => value).map(([name, value]) => [el('dt', {}, name), el('dd', {}, value)]));

@@ -11,6 +11,8 @@ type Mark string
 const (
 	Instructions Mark = "instructions"
 	Summarized   Mark = "summary"
+	// Shown is either side of a worked example.
+	Shown Mark = "example"
 	// Whole and Trimmed are the two sides of an earlier turn.
 	Whole   Mark = "turn"
 	Trimmed Mark = "trimmed turn"

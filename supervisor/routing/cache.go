@@ -17,7 +17,7 @@ import (
 )
 
 // recipe is part of every key. Change it with the features or the training.
-const recipe = "2"
+const recipe = "3"
 
 // Cache is a folder for what has been computed from teams' files, or "" for
 // none. A team has one file of each kind, which holds the key of its content.

@@ -5,7 +5,6 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/usher/usher/internal/text"
 	"github.com/usher/usher/internal/words"
 	"github.com/usher/usher/supervisor/turn"
 )
@@ -14,14 +13,15 @@ import (
 type sample struct {
 	instruction string
 	pasted      bool
-	// last is the agent that spoke last, and asked whether it ended with a question.
-	last  string
-	asked bool
+	// last is the agent that spoke last, and question is the one that it ended with, if any.
+	last, question string
+	// answering is how likely the message is the answer to that question.
+	answering float32
 }
 
 func sampleOf(message string, c turn.Conversation) sample {
 	last := c.LastAnswer()
-	return sample{Instruction(message), Pasted(message), last.Agent, strings.Contains(text.Tail(last.Text, 40), "?")}
+	return sample{instruction: Instruction(message), pasted: Pasted(message), last: last.Agent, question: lastQuestion(last.Text)}
 }
 
 // A term is a hash of a word, a pair of words or a run of letters. Its lowest bit says which group it is in.
@@ -75,7 +75,7 @@ const (
 	biasFeature = iota
 	pastedFeature
 	barePasteFeature
-	askedFeature
+	answeringFeature
 	shortFeature
 	shapeFeatures
 )
@@ -136,16 +136,16 @@ func (v vocabulary) vector(s sample, terms []term) (features []feature, known fl
 	const shapeWeight = 0.5
 	for index, present := range [shapeFeatures]bool{
 		biasFeature: true, pastedFeature: s.pasted, barePasteFeature: s.instruction == "",
-		askedFeature: s.answers(), shortFeature: s.short(),
+		shortFeature: s.short(),
 	} {
 		if present {
 			features = append(features, feature{int32(index), shapeWeight})
 		}
 	}
+	if s.answering > 0 {
+		features = append(features, feature{answeringFeature, s.answering * shapeWeight})
+	}
 	return features, seen[ofLetters] / max(all[ofLetters], 1e-9)
 }
 
 func (s sample) short() bool { return len(strings.Fields(s.instruction)) <= 3 && !s.pasted }
-
-// answers reports whether the message may be the answer to a question, as a whole request of its own is not.
-func (s sample) answers() bool { return s.asked && (s.short() || !words.Asks(s.instruction)) }

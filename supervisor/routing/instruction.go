@@ -25,7 +25,7 @@ var (
 // Pasted reports whether a message brings a text of its own.
 func Pasted(message string) bool {
 	message = strings.TrimSpace(message)
-	return len(message) > typedBytes || len(message) > typedBytes/2 && strings.Contains(message, "\n")
+	return len(message) > typedBytes || len(message) > typedBytes/2 && strings.Contains(message, "\n") || strings.Contains(message, "\n\n")
 }
 
 // Instruction returns what the user asks for, without the text that they pasted

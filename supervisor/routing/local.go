@@ -20,7 +20,11 @@ const (
 	manyExamples = 100
 	// A message is familiar with knownShare of its letters in the vocabulary, or an example nearEnough in meaning.
 	knownShare, nearEnough = 0.3, 0.4
-	nearestWeight          = 5.5
+	// Words that favour an agent by more than wordsLean keep the encoder from being sure of another.
+	wordsLean = 0.55
+	// answerWeight is the evidence for staying that a clear answer to the last agent's question brings.
+	answerWeight  = 4
+	nearestWeight = 5.5
 )
 
 // Guess is the local router's opinion.
@@ -88,12 +92,13 @@ func (l *Local) Route(message string, c turn.Conversation) Guess {
 		return Only(l.agents[0])
 	}
 	s := sampleOf(message, c)
-	r := reading{sample: s, terms: termsOf(s.instruction)}
-	o := l.opinion(r)
 	key := wording(s)
+	s = l.dialogue.withoutText(s)
+	r := l.read(s, termsOf(s.instruction))
+	o := l.opinion(r)
 	written, trained := l.exact[key]
 	var g Guess
-	if e := cmp.Or(l.overruled[key], written); e != nil && (e.last == s.last || o.stay < 0.5) {
+	if e := cmp.Or(l.overruled[key], written); e != nil && !o.bare && (e.last == s.last || o.stay < 0.5) {
 		g = l.certain(o, e)
 	} else {
 		g = l.infer(r, o)
@@ -109,7 +114,12 @@ func (l *Local) infer(r reading, o opinion) Guess {
 	if !g.Sure && l.meaning != nil {
 		vector := l.meaning.Encode(s.instruction)
 		r.vector, r.deep = l.meaning.centre(vector), true
-		g = l.judge(l.opinion(r))
+		deep := l.opinion(r)
+		g = l.judge(deep)
+		if g.Sure && deep.best != o.best && o.scores[0].Confidence > wordsLean {
+			g.Sure = false
+			g.Reason = "best guess: its words and its meaning point to different agents"
+		}
 		g.vector, g.encoder = vector, l.meaning.ID()
 	}
 	if parts, plain := l.parts(s); len(parts) > 1 {
@@ -179,6 +189,7 @@ func (l *Local) opinion(r reading) opinion {
 	if r.deep { // its three kinds of evidence overlap, and their sum overstates them
 		vek32.MulNumber_Inplace(p, 0.68)
 	}
+	p[l.stay()] += answerWeight * r.answering
 	softmax(p)
 	o.stay = float64(p[l.stay()])
 	last := slices.Index(l.agents, r.last)
@@ -209,6 +220,8 @@ func (l *Local) judge(o opinion) Guess {
 		g.Reason = "best guess: it is near the examples of several agents"
 	case o.follows && o.stay >= threshold && slices.Min(l.support) >= fewExamples:
 		g.Sure, g.Reason = true, "it follows up on the agent's last answer"
+	case o.bare:
+		g.Reason = "best guess: no request was found beside the pasted text"
 	case l.support[o.best] < fewExamples:
 		g.Reason = "best guess: the agent has few examples"
 	case !l.familiar(o):
@@ -222,10 +235,7 @@ func (l *Local) judge(o opinion) Guess {
 func (l *Local) familiar(o opinion) bool {
 	// Strangers belong to the default agent, unless they may be another language, or for an agent with few examples.
 	welcome := (o.best == l.fallback() || o.follows) && slices.Min(l.support) >= fewExamples
-	switch {
-	case o.bare:
-		return true
-	case o.nearest == nil:
+	if o.nearest == nil {
 		return o.known >= knownShare
 	}
 	return o.nearest[o.best] >= nearEnough && o.known >= knownShare/2 || welcome && o.known >= knownShare
@@ -263,4 +273,17 @@ func (l *Local) parts(s sample) (parts []Choice, plain bool) {
 		}
 	}
 	return parts, plain
+}
+
+// Among returns the guess among some of the agents, after another has returned the message. It is never sure.
+func (g Guess) Among(agents []string) Guess {
+	g.Scores = slices.DeleteFunc(slices.Clone(g.Scores), func(s turn.Score) bool { return !slices.Contains(agents, s.Agent) })
+	total := 0.0
+	for _, s := range g.Scores {
+		total += s.Confidence
+	}
+	for i := range g.Scores {
+		g.Scores[i].Confidence /= max(total, 1e-12)
+	}
+	return Guess{Scores: g.Scores, Reason: "best guess among the agents that have not handed it back", vector: g.vector, encoder: g.encoder}
 }

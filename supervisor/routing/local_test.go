@@ -52,6 +52,18 @@ func TestTheBuiltInTeamsGuesses(t *testing.T) {
 		{pasted + " Can you translate this into French?", none, "general"},
 		{"Proofread this: " + pasted, none, "general"},
 		{pasted, none, "summarizer"},
+		{"7 times 8", none, "general"},
+		{"what does tl;dr mean?", none, "general"},
+		{"don't summarize, just proofread: the the ferry leave at 6", none, "general"},
+		{"tl;dr: the ferry was late again and nobody knows why", none, "summarizer"},
+		{"summarize this: we meet in Tokyo at 3pm on Friday", none, "summarizer"},
+		{"quick question: what time is it in Quito?", none, "time"},
+		{"9am PT to ET", none, "time"},
+		{"when can London and Denver meet?", none, "time"},
+		{"my knee hurts when I climb stairs", after("time", "It is noon. Can I help you with something else?"), "general"},
+		{"ideas for a rainy day with children", after("summarizer", "Kurz gesagt. Kann ich sonst noch helfen?"), "general"},
+		{"next Saturday at 4pm", after("general", "When is the party?"), "general"},
+		{"summarize our chat", after("general", "What breed is your dog?"), "summarizer"},
 		{"what time is it in Cairo and write a poem about the sea", none, "time general"},
 	} {
 		if g := local.Route(c.message, c.before); strings.Join(routing.AgentsOf(g.Choices()), " ") != c.want {
@@ -131,5 +143,24 @@ func BenchmarkWords(b *testing.B) {
 	local := routing.Train(builtin(b), "")
 	for b.Loop() {
 		local.Route("Could you move my booking to the following Tuesday?", after("general", "Done."))
+	}
+}
+
+func TestAnAnswerIsToldFromAFreshRequestInTheTeamsLanguage(t *testing.T) {
+	roster := routing.Roster{Default: "reisen", Members: []routing.Member{{"reisen", "Reisen"}, {"rechnung", "Rechnungen"}}}
+	for _, thing := range strings.Fields("Januar Februar März April Mai Juni Juli August") {
+		roster.Cases = append(roster.Cases,
+			turn.Case{Input: "ich suche einen Flug im " + thing, Agents: turn.Labels{"reisen"}},
+			turn.Case{Input: "schick mir die Rechnung für " + thing, Agents: turn.Labels{"rechnung"}})
+	}
+	local := routing.Train(roster, "")
+	for _, c := range [][3]string{
+		{"Wohin möchten Sie fliegen?", "nach Valencia mit meiner Schwester", "reisen"},
+		{"Wohin möchten Sie fliegen?", "schick mir bitte die letzte Rechnung", "rechnung"},
+		{"Gebucht. Darf es sonst noch etwas sein?", "die Rechnung für Oktober fehlt mir noch", "rechnung"},
+	} {
+		if g := local.Route(c[1], after("reisen", c[0])); g.Agent() != c[2] {
+			t.Errorf("%s %s: %v", c[0], c[1], g.Scores)
+		}
 	}
 }

@@ -20,7 +20,7 @@ type Neighbour struct {
 // Neighbours returns the n examples that are most like a message: in meaning if
 // there is an encoder, and otherwise in words.
 func (l *Local) Neighbours(message string, n int) (all []Neighbour) {
-	s := sampleOf(message, turn.Conversation{})
+	s := l.dialogue.withoutText(sampleOf(message, turn.Conversation{}))
 	terms := slices.Compact(termsOf(s.instruction))
 	var vector []float32
 	if l.meaning != nil {

@@ -1,7 +1,6 @@
 package routing
 
 import (
-	_ "embed"
 	"fmt"
 	"math"
 	"slices"
@@ -11,12 +10,6 @@ import (
 	"github.com/usher/usher/supervisor/turn"
 )
 
-// followUps are model-written messages that mean nothing without the turn
-// before. One that starts with "?" answers a question.
-//
-//go:embed followups.txt
-var followUps string
-
 // Local routes in process. It never changes, so it is safe for concurrent use.
 //
 // What is learned from turns is a small layer over the team's own. So it costs
@@ -25,7 +18,8 @@ type Local struct {
 	roster Roster
 	agents []string
 	// meaning is nil without an encoder.
-	meaning *meaning
+	meaning  *meaning
+	dialogue dialogue
 	// support counts each agent's examples.
 	support []int
 	layers  []layer
@@ -71,23 +65,47 @@ func Train(r Roster, cache Cache) *Local {
 		}
 	}
 	l.index(own.examples)
-	for line := range strings.Lines(followUps) {
-		said, asked := strings.CutPrefix(strings.TrimSpace(line), "?")
-		own.examples = append(own.examples, example{sample: sample{instruction: said, asked: asked}, class: l.stay(), weight: 1})
+	written := len(own.examples)
+	// A follow-up means nothing without the turn before. One that is marked with "?" answers a question.
+	for _, line := range phrases("followups") {
+		e := example{sample: sample{instruction: line}, class: l.stay(), weight: 1}
+		if said, marked := strings.CutPrefix(line, "?"); marked {
+			e.sample = sample{instruction: said, answering: 1}
+		}
+		own.examples = append(own.examples, e)
 	}
 
 	var trained struct {
 		Vocabulary vocabulary
 		Words      linear
+		Dialogue   dialogue
 	}
-	if key := contentKey(own.examples); !cache.load(r.Home, "words", key, &trained) {
+	key := contentKey(own.examples)
+	cached := cache.load(r.Home, "words", key, &trained)
+	if !cached {
+		trained.Dialogue = trainDialogue(own.examples[len(r.Members):written])
+	}
+	l.dialogue = trained.Dialogue
+	own.examples = slices.Clone(own.examples) // the index keeps their whole wording
+	for i := len(r.Members); i < written; i++ {
+		own.examples[i].sample = l.dialogue.withoutText(own.examples[i].sample)
+	}
+	if !cached {
 		l.fitWords(&own)
-		trained.Vocabulary, trained.Words = own.vocabulary, own.words
+		trained.Vocabulary = own.vocabulary
+		trained.Words = own.words
 		cache.save(r.Home, "words", key, trained)
 	}
-	own.vocabulary, own.words = trained.Vocabulary, trained.Words
+	own.vocabulary = trained.Vocabulary
+	own.words = trained.Words
 	l.layers = []layer{own}
 	return l
+}
+
+// read makes a sample ready for the models.
+func (l *Local) read(s sample, terms []term) reading {
+	s.answering = max(s.answering, l.dialogue.answering(s))
+	return reading{sample: s, terms: terms}
 }
 
 // exampleOf returns false for a case that needs several agents, or one that has left the team.
@@ -136,7 +154,9 @@ func (l *Local) taught(lessons []turn.Lesson) *Local {
 		if e.weight = float32(l.roster.Trust); lesson.Overrules() {
 			e.weight, taught.overruled[wording(e.sample)] = overruling, &e
 		}
-		top.examples = append(top.examples, e)
+		learned := e
+		learned.sample = l.dialogue.withoutText(e.sample)
+		top.examples = append(top.examples, learned)
 	}
 	if top.examples == nil {
 		return l
@@ -163,7 +183,7 @@ func (l *Local) fitWords(top *layer) {
 		texts[i] = termsOf(e.instruction)
 	}
 	top.vocabulary = newVocabulary(texts)
-	top.words = fit(l.drills(top, func(i int) reading { return reading{sample: top.examples[i].sample, terms: texts[i]} }), top.vocabulary.size(), 0, l.stay()+1)
+	top.words = fit(l.drills(top, func(i int) reading { return l.read(top.examples[i].sample, texts[i]) }), top.vocabulary.size(), 0, l.stay()+1)
 }
 
 func (l *Local) fitBoth(top *layer) {
@@ -171,7 +191,10 @@ func (l *Local) fitBoth(top *layer) {
 	drills := l.drills(top, func(i int) reading {
 		e := top.examples[i]
 		width = max(width, len(e.vector))
-		return reading{e.sample, termsOf(e.instruction), e.vector, true}
+		r := l.read(e.sample, termsOf(e.instruction))
+		r.vector = e.vector
+		r.deep = true
+		return r
 	})
 	top.both = fit(drills, top.vocabulary.size(), width, l.stay()+1)
 }

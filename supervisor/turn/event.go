@@ -16,6 +16,8 @@ const (
 	// ToolCalled and ToolReturned have the tool's Step.
 	ToolCalled   EventKind = "tool_called"
 	ToolReturned EventKind = "tool_returned"
+	// HandedBack says that the Agent has returned the message. Another Routed follows.
+	HandedBack EventKind = "handed_back"
 	// Text is a piece of the answer.
 	Text EventKind = "text"
 	// Progress says in Text what is being waited for.

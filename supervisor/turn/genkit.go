@@ -18,6 +18,8 @@ type State struct {
 	Data json.RawMessage `json:"data,omitempty"`
 	// User owns the session.
 	User string `json:"user,omitempty"`
+	// Place is where the user last said that they are.
+	Place string `json:"place,omitempty"`
 	// Head is the snapshot that was its session's latest when this state was
 	// loaded. It tells resuming an old snapshot from losing a race.
 	Head string `json:"head,omitempty"`
@@ -157,12 +159,12 @@ func (r *Record) Reply() *ai.Message {
 	return ai.NewMessage(ai.RoleModel, map[string]any{"agent": r.Agent(), "agents": r.Agents(), "turn": r.Turn}, parts...)
 }
 
-// AgentFinishReason is the finish reason in Genkit's words, which have no step limit.
+// AgentFinishReason is the finish reason in Genkit's words, which have no step limit and no loop.
 func (r *Record) AgentFinishReason() aix.AgentFinishReason {
 	switch {
 	case r.Status == Failed:
 		return aix.AgentFinishReasonFailed
-	case r.FinishReason == StepLimit:
+	case r.FinishReason == StepLimit || r.FinishReason == Loop:
 		return aix.AgentFinishReasonOther
 	}
 	return aix.AgentFinishReason(r.FinishReason)

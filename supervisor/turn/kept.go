@@ -14,6 +14,8 @@ type Kept struct {
 	Data json.RawMessage `json:"data,omitempty"`
 	// Allowed lists the tools that were approved for the whole session.
 	Allowed []string `json:"allowed,omitempty"`
+	// Place is where the user last said that they are.
+	Place string `json:"place,omitempty"`
 	// Artifacts maps each one's name to its blob.
 	Artifacts map[string]string `json:"artifacts,omitempty"`
 }

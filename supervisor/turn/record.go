@@ -22,8 +22,13 @@ const (
 	AwaitingApproval Status = "awaiting_approval"
 )
 
-// StepLimit is the finish reason of a turn that used up its steps.
-const StepLimit = "step_limit"
+// Finish reasons of our own.
+const (
+	// StepLimit is for a turn that used up its steps.
+	StepLimit = "step_limit"
+	// Loop is for an answer that was cut short because it kept repeating itself.
+	Loop = "loop"
+)
 
 // Decider says who chose the agent.
 type Decider string
@@ -44,6 +49,8 @@ type Route struct {
 	// Sure is set if the local router was sure, and Corrected if the user overruled an earlier choice.
 	Sure      bool `json:"sure,omitempty"`
 	Corrected bool `json:"corrected,omitempty"`
+	// HandedBack are the agents that were chosen before, and returned the message.
+	HandedBack []string `json:"handed_back,omitempty"`
 	// RunnersUp are the local router's likeliest agents, other than the chosen one.
 	RunnersUp []Score `json:"runners_up,omitempty"`
 	// Team is the version of the team: a hash of its routing prompts, agents and descriptions.
@@ -100,7 +107,7 @@ type Record struct {
 
 // Outcome is how a turn went, apart from what was said.
 type Outcome struct {
-	// FinishReason is stop, length, blocked, step_limit, interrupted, failed or aborted.
+	// FinishReason is stop, length, loop, blocked, step_limit, interrupted, failed or aborted.
 	FinishReason string    `json:"finish_reason"`
 	Error        string    `json:"error,omitempty"`
 	Fault        Fault     `json:"fault,omitzero"`

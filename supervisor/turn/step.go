@@ -28,6 +28,8 @@ type Step struct {
 	Input  json.RawMessage `json:"input,omitempty"`
 	Output string          `json:"output,omitempty"`
 	Error  string          `json:"error,omitempty"`
+	// HandedBack marks a hand-over whose agent returned the message.
+	HandedBack bool `json:"handed_back,omitempty"`
 	// Ahead marks a tool that was run before the model could ask for it.
 	Ahead bool `json:"ahead,omitempty"`
 	// Waiting marks a tool that has yet to run, for its own Approval or behind another's.

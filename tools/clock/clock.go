@@ -1,132 +1,141 @@
 // Package clock answers questions about times and dates, in code and with
 // embedded data. Place names are from GeoNames (geonames.org, CC BY 4.0).
 //
-// Results are sentences, since small models repeat those more faithfully than fields.
+// An argument is read whole or refused. A result is a sentence that says how the
+// question was read, so that it can be shown to the user as it is.
 package clock
 
 import (
-	"cmp"
 	"fmt"
+	"slices"
 	"strings"
 	"time"
 )
 
-// Query is one of the questions below.
+// User is what the clock knows of who is asking.
+type User struct {
+	// Now is the present, in the zone that the user is taken to be in.
+	Now time.Time
+	// Place is where the user has said that they are. It beats Now's zone.
+	Place string
+}
+
+// Query is the arguments of one of the clock's tools.
 type Query interface {
-	// Answer takes the present in the user's zone.
-	Answer(now time.Time) (string, error)
+	// Tool is the name of the tool.
+	Tool() string
+	Answer(User) (string, error)
+	arguments() arguments
+}
+
+// arguments are those of a query, by their notation.
+type arguments struct{ places, moments, spans []string }
+
+// locate reads a date or a time as the clocks of a place show it.
+func (u User) locate(when, where string) (place, moment, error) {
+	p, err := u.onePlace(where)
+	if err != nil {
+		return p, moment{}, err
+	}
+	m, err := parseMoment(when, u.outlookIn(p))
+	return p, m, err
+}
+
+func (u User) outlookIn(p place) outlook {
+	now := u.Now.In(p.zone)
+	return outlook{now: now, from: now, country: p.country()}
+}
+
+// sentences joins those that are not empty, each once.
+func sentences(all ...string) string {
+	return strings.Join(slices.Compact(slices.DeleteFunc(all, func(s string) bool { return s == "" })), " ")
 }
 
 // Current asks for the time now.
 type Current struct {
-	Place string `json:"place,omitempty" jsonschema_description:"City, country, zone or offset; default the user's"`
+	Place string `json:"place,omitempty" jsonschema_description:"Cities, countries, zones or offsets; default the user's"`
 }
 
-// Answer reads the clock in every place that the name may mean.
-func (q Current) Answer(now time.Time) (string, error) {
-	found, err := places(q.Place, now.Location())
-	if err != nil {
-		return "", err
+// Tool implements [Query].
+func (Current) Tool() string { return "current_time" }
+
+func (q Current) arguments() arguments { return arguments{places: splitPlaces(q.Place)} }
+
+// Answer reads the clock in every place that the names may mean.
+func (q Current) Answer(u User) (string, error) {
+	var answers []string
+	for _, name := range splitPlaces(q.Place) {
+		found, err := u.places(name)
+		if err != nil {
+			return "", err
+		}
+		readings := make([]string, len(found))
+		for i, p := range found {
+			readings[i] = moment{Time: u.Now, timed: true}.in(p)
+		}
+		if len(found) > 1 {
+			answers = append(answers, fmt.Sprintf("It depends on which is meant by %s: it is now %s.", name, strings.Join(readings, ", but ")))
+		} else {
+			answers = append(answers, fmt.Sprintf("It is now %s.", readings[0]))
+		}
 	}
-	readings := make([]string, len(found))
-	for i, p := range found {
-		readings[i] = moment{now, true}.in(p)
-	}
-	if len(found) > 1 {
-		return fmt.Sprintf("It depends on which is meant by %s: it is now %s.", q.Place, strings.Join(readings, ", but ")), nil
-	}
-	return fmt.Sprintf("It is now %s.", readings[0]), nil
+	return sentences(answers...), nil
 }
 
-// Convert asks what a time in one place is in another.
-type Convert struct {
-	Time string `json:"time,omitempty" jsonschema_description:"Like 3pm or 2031-04-30 14:05; default now"`
-	From string `json:"from,omitempty"`
-	To   string `json:"to,omitempty"`
-}
-
-// Answer also says how far apart the two places' clocks are at that time.
-func (q Convert) Answer(now time.Time) (string, error) {
-	from, at, err := momentIn(q.Time, q.From, now)
-	if err != nil {
-		return "", err
-	}
-	to, err := onePlace(q.To, now.Location())
-	if err != nil {
-		return "", err
-	}
-	at.timed = true
-	_, here := at.Zone()
-	_, there := at.In(to.zone).Zone()
-	gap := "level with"
-	if there > here {
-		gap = hoursAndMinutes(int64(there-here)) + " ahead of"
-	} else if there < here {
-		gap = hoursAndMinutes(int64(here-there)) + " behind"
-	}
-	return fmt.Sprintf("It is %s when it is %s. Clocks in %s are %s those in %s.", at.in(to), at.in(from), to.label, gap, from.label), nil
-}
-
-// Shift asks for the date at a distance from another, or just for a date's weekday.
-type Shift struct {
-	Date  string `json:"date,omitempty" jsonschema_description:"Like 2031-04-30 or next Friday 9am; default now"`
-	By    string `json:"by,omitempty" jsonschema_description:"Like 45 days, -2 months or 90 minutes"`
+// Change asks when a place's clocks next change.
+type Change struct {
 	Place string `json:"place,omitempty"`
+	After string `json:"after,omitempty" jsonschema_description:"A date; default now"`
 }
 
-// Answer counts Monday to Friday as business days, and knows no holidays.
-func (q Shift) Answer(now time.Time) (string, error) {
-	p, start, err := momentIn(q.Date, q.Place, now)
+// Tool implements [Query].
+func (Change) Tool() string { return "clock_changes" }
+
+func (q Change) arguments() arguments {
+	return arguments{places: []string{q.Place}, moments: []string{q.After}}
+}
+
+// Answer gives the next two changes, so that it has both the one forward and the one back.
+func (q Change) Answer(u User) (string, error) {
+	found, err := u.places(q.Place)
 	if err != nil {
 		return "", err
 	}
-	by, err := parseSpan(q.By)
-	if err != nil {
-		return "", err
+	var answers []string
+	for _, p := range found {
+		start, err := parseMoment(q.After, u.outlookIn(p))
+		if err != nil {
+			return "", err
+		}
+		if !start.timed { // a change in the small hours of that very day counts
+			start.Time = start.Add(-13 * time.Hour)
+		}
+		answers = append(answers, changesIn(p, start.In(p.zone)))
 	}
-	if by == (span{}) {
-		return fmt.Sprintf("That is %s.", start.in(p)), nil
-	}
-	if q.Date == "" && by.exact == 0 {
-		_, start, _ = momentIn("today", q.Place, now) // the place has just been found
-	}
-	end, err := by.from(start)
-	if err != nil {
-		return "", err
-	}
-	return fmt.Sprintf("That is %s, counting %s from %s.", end.in(p), q.By, start), nil
+	return sentences(answers...), nil
 }
 
-// Difference asks how long it is from one date or time to another.
-type Difference struct {
-	From  string `json:"from,omitempty" jsonschema_description:"A date, a time or both; default now"`
-	To    string `json:"to,omitempty"`
-	Place string `json:"place,omitempty"`
-}
-
-// Answer counts hours if both ends have a time of day, and calendar days otherwise.
-func (q Difference) Answer(now time.Time) (string, error) {
-	p, a, errFrom := momentIn(q.From, q.Place, now)
-	_, b, errTo := momentIn(q.To, q.Place, now)
-	if err := cmp.Or(errFrom, errTo); err != nil {
-		return "", err
+func changesIn(p place, start time.Time) string {
+	var changes []string
+	for t, limit := start, start.AddDate(2, 0, 0); len(changes) < 2; {
+		_, end := t.ZoneBounds()
+		if end.IsZero() || end.After(limit) {
+			break
+		}
+		before := offsetAt(t, p.zone)
+		if gap := offsetAt(end, p.zone) - before; gap != 0 {
+			direction := "forward"
+			if gap < 0 {
+				direction = "back"
+			}
+			wall := end.In(time.FixedZone("", before))
+			changes = append(changes, fmt.Sprintf("%s %s at %s (to %s)", direction, hoursAndMinutes(max(gap, -gap)), wall.Format(timeLayout), zoneOf(end)))
+		}
+		// At the end of a leap year, Go's bounds can end where they start.
+		t = t.Add(max(end.Sub(t), 24*time.Hour))
 	}
-	if b.Before(a.Time) {
-		a, b = b, a
+	if changes == nil {
+		return fmt.Sprintf("Clocks in %s do not change; they stay on %s.", p.label, zoneOf(start))
 	}
-	distance := hoursAndMinutes(b.Truncate(time.Minute).Unix() - a.Truncate(time.Minute).Unix())
-	if !a.timed || !b.timed {
-		a.timed, b.timed = false, false
-		distance = daysBetween(dateOf(a.Time), dateOf(b.Time))
-	}
-	return fmt.Sprintf("It is %s from %s to %s.", distance, a, b.in(p)), nil
-}
-
-func momentIn(when, where string, now time.Time) (place, moment, error) {
-	p, err := onePlace(where, now.Location())
-	if err != nil {
-		return p, moment{}, err
-	}
-	m, err := parseMoment(when, now.In(p.zone))
-	return p, m, err
+	return fmt.Sprintf("Clocks in %s are on %s, and go %s.", p.label, zoneOf(start), strings.Join(changes, ", and then "))
 }

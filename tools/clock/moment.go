@@ -1,78 +1,144 @@
 package clock
 
 import (
-	"cmp"
 	"fmt"
 	"regexp"
-	"strconv"
+	"slices"
 	"strings"
 	"time"
 )
 
-const (
-	monthNames = `(jan(?:uary)?|feb(?:ruary)?|mar(?:ch)?|apr(?:il)?|may|june?|july?|aug(?:ust)?|sep(?:t|tember)?|oct(?:ober)?|nov(?:ember)?|dec(?:ember)?)`
-	dayNumber  = `(\d{1,2})(?:st|nd|rd|th)?`
-	maybeYear  = `(?:,? (\d{4}))?`
-	// calendarDate has the groups: ISO (3), day first (3), month first (3), slashes (3), a feast and its year.
-	calendarDate = `\b(?:(\d{4})-(\d\d?)-(\d\d?)` +
-		`|` + dayNumber + ` (?:of )?` + monthNames + maybeYear +
-		`|` + monthNames + `\.? (?:the )?` + dayNumber + maybeYear +
-		`|(\d\d?)[/.](\d\d?)[/.](\d{4})` +
-		`|(christmas eve|christmas(?: day)?|new year['’]?s eve|new year(?:['’]?s(?: day)?)?|halloween|valentine['’]?s(?: day)?)` + maybeYear + `)\b`
-	relativeDate = `\b(?:(?:(next|last|this) )?(sunday|monday|tuesday|wednesday|thursday|friday|saturday)` +
-		`|(day after tomorrow|day before yesterday|tomorrow|yesterday|today|tonight))\b`
-)
-
-var (
-	calendarPattern = regexp.MustCompile(`(?i)` + calendarDate)
-	relativePattern = regexp.MustCompile(`(?i)` + relativeDate)
-	timePattern     = regexp.MustCompile(`(?i)\b(?:(\d\d?)(?:[:.](\d\d))?(?::\d\d)? ?([ap])\.?m\b|(\d\d?):(\d\d)(?::\d\d)?\b|(noon|midday|midnight)\b)`)
-	isoSeparator    = regexp.MustCompile(`(\d)T(\d)`)
-	leftover        = regexp.MustCompile(`(?i)\b(on|at|the|of|now|right|current)\b|[\s,.]`)
-)
-
-// moment is a day, and perhaps a time on it, in one place.
+// moment is a time, a day or a run of days, in one place.
 type moment struct {
+	// Time is noon of the first day, unless timed is set. Noon exists on every day, whatever the clocks do.
 	time.Time
 	timed bool
+	// days is the length of a week, a month or a year, and 0 for one day.
+	days int
+	// absolute is set for an RFC 3339 or Unix time, which is in its own zone.
+	absolute bool
+	// doubt says how words were read that people use in more than one way.
+	doubt string
 }
 
-// parseMoment reads a date, a time of day or both, in now's zone. Nothing means now.
-func parseMoment(s string, now time.Time) (moment, error) {
-	rest := isoSeparator.ReplaceAllString(s, "$1 $2")
-	take := func(pattern *regexp.Regexp) []string {
-		m := pattern.FindStringSubmatch(rest)
-		if m != nil {
-			rest = strings.Replace(rest, m[0], " ", 1)
+// outlook settles what the words leave open, such as the year of "3 March" or the day of "9am".
+type outlook struct {
+	// now is in the zone of the place that is asked about.
+	now time.Time
+	// country is that place's, if it is known.
+	country string
+	// from is where the search for the nearest match starts, and backwards is its direction.
+	from      time.Time
+	backwards bool
+	// nearestTime moves a bare time of day to the next or the previous day if need be. Otherwise it is on from's day.
+	nearestTime bool
+}
+
+var dottedTime = regexp.MustCompile(`^\d\d?\.\d\d$`)
+
+// parseMoment reads all of a date, a time of day or both. Nothing means now.
+func parseMoment(text string, o outlook) (moment, error) {
+	tokens := slices.DeleteFunc(scan(text), func(t token) bool { return t.is("the", "of", "on", "at", "in", "now", "right", "iso") })
+	for i, t := range tokens {
+		if dottedTime.MatchString(t.text) {
+			tokens[i] = scanTime(t.text)
 		}
-		return m
+		if tokens[i].kind == mistake {
+			return moment{}, tokens[i].err
+		}
 	}
-	clock, calendar, relative := take(timePattern), take(calendarPattern), take(relativePattern)
-	if leftover.ReplaceAllString(rest, "") != "" {
-		return moment{}, fmt.Errorf("cannot read %q as a date or time; write it like 2031-04-30 14:05, without a zone", s)
-	}
-	day, err := dateOf(now), error(nil)
 	switch {
-	case calendar != nil:
-		day, err = calendarDay(calendar, now.Year())
-	case relative != nil:
-		day = relativeDay(relative, day)
-	case clock == nil:
-		return moment{now, true}, nil
+	case len(tokens) == 0:
+		return moment{Time: o.now, timed: true}, nil
+	case len(tokens) == 1 && tokens[0].kind == instant:
+		return moment{Time: tokens[0].at, timed: true, absolute: true}, nil
 	}
-	if err != nil {
-		return moment{}, err
+	clock, dateTokens := takeTime(tokens)
+	day := date{Time: dateOf(o.from)}
+	if len(dateTokens) > 0 {
+		var err error
+		if day, err = parseDate(dateTokens, o); err != nil {
+			return moment{}, unreadable(text, err)
+		}
 	}
+	m := moment{Time: time.Date(day.Year(), day.Month(), day.Day(), 12, 0, 0, 0, o.now.Location()), days: day.days, doubt: day.doubt}
 	if clock == nil {
-		// Noon exists on every day, whatever the clocks do.
-		return moment{time.Date(day.Year(), day.Month(), day.Day(), 12, 0, 0, 0, now.Location()), false}, nil
+		return m, nil
 	}
-	sinceMidnight, err := timeOfDay(clock)
-	if err != nil {
-		return moment{}, err
+	wall := day.Add(time.Duration(clock.value) * time.Minute)
+	if len(dateTokens) == 0 && o.nearestTime {
+		wall = o.nearestWallTime(wall)
 	}
-	t, err := onClocks(day.Add(sinceMidnight), now.Location())
-	return moment{t, true}, err
+	if day.days > 0 { // a time of day in a month is taken in its middle
+		wall = wall.AddDate(0, 0, day.days/2)
+	}
+	if clock.twelveHour && clock.value < 8*60 {
+		m.doubt = strings.TrimSpace(fmt.Sprintf("%s %q is taken to be in the morning.", m.doubt, clock.text))
+	}
+	at, err := onClocks(wall, o.now.Location())
+	return moment{Time: at, timed: true, doubt: m.doubt}, err
+}
+
+func (o outlook) nearestWallTime(wall time.Time) time.Time {
+	from := dateOf(o.from).Add(time.Duration(60*o.from.Hour()+o.from.Minute()) * time.Minute)
+	switch {
+	case o.backwards && wall.After(from):
+		return wall.AddDate(0, 0, -1)
+	case !o.backwards && wall.Before(from):
+		return wall.AddDate(0, 0, 1)
+	}
+	return wall
+}
+
+// takeTime returns the time of day among tokens, if there is one, and the tokens of the date.
+// The time may be past 24:00, as 1am tonight is.
+func takeTime(tokens []token) (clock *token, rest []token) {
+	rest = slices.Clone(tokens)
+	var part *token
+	if at := slices.IndexFunc(rest, func(t token) bool { return t.kind == dayPart }); at >= 0 {
+		part = &tokens[at]
+		rest = slices.Delete(rest, at, at+1)
+		switch {
+		case part.text == "tonight":
+			rest = append(rest, token{kind: dayOffset})
+		case at > 0 && rest[at-1].kind == relation && rest[at-1].value <= 0: // this morning, last night
+			rest[at-1].kind = dayOffset
+		}
+	}
+	at := slices.IndexFunc(rest, func(t token) bool { return t.kind == clockTime })
+	if at < 0 && part != nil { // as in "8 in the evening"
+		at = slices.IndexFunc(rest, func(t token) bool { return t.kind == cardinal && t.value <= 12 })
+		if at >= 0 && !slices.ContainsFunc(rest, func(t token) bool { return t.kind == month }) {
+			rest[at] = scanTime(fmt.Sprint(rest[at].number()))
+		} else {
+			at = -1
+		}
+	}
+	if at < 0 {
+		return nil, rest
+	}
+	clock = new(rest[at])
+	if part != nil {
+		clock.value = float64(inPartOfDay(*clock, *part))
+		clock.twelveHour = false
+	}
+	return clock, slices.Delete(rest, at, at+1)
+}
+
+// inPartOfDay returns the minutes of a time that is said to be in the morning, the evening or the night.
+func inPartOfDay(clock, part token) int {
+	const halfDay, smallHours = 12 * 60, 5 * 60
+	minutes := clock.number()
+	if clock.twelveHour {
+		minutes %= halfDay
+	}
+	switch {
+	case part.value == 24 && minutes < smallHours:
+		return minutes + 2*halfDay
+	case part.value > 0 && clock.twelveHour:
+		return minutes + halfDay
+	}
+	return minutes
 }
 
 // dateOf returns t's calendar day as midnight UTC, where every day has 24 hours.
@@ -80,94 +146,18 @@ func dateOf(t time.Time) time.Time {
 	return time.Date(t.Year(), t.Month(), t.Day(), 0, 0, 0, 0, time.UTC)
 }
 
-func number(s string) int {
-	n, _ := strconv.Atoi(s) // the patterns admit only digits, or nothing
-	return n
-}
-
-func calendarDay(m []string, thisYear int) (time.Time, error) {
-	year := cmp.Or(number(m[1]+m[6]+m[9]+m[12]+m[14]), thisYear)
-	month, day := number(m[2]), number(m[3]+m[4]+m[8])
-	switch name := m[5] + m[7]; {
-	case name != "":
-		t, _ := time.Parse("Jan", name[:3])
-		month = int(t.Month())
-	case m[13] != "":
-		month, day = feast(strings.ToLower(m[13]))
-	case m[10] != "":
-		a, b := number(m[10]), number(m[11])
-		if a != b && max(a, b) <= 12 {
-			return time.Time{}, fmt.Errorf("%s could be %d %s or %d %s; which is meant?", m[0], a, time.Month(b), b, time.Month(a))
-		}
-		month, day = min(a, b), max(a, b)
-	}
-	t := time.Date(year, time.Month(month), day, 0, 0, 0, 0, time.UTC)
-	if t.Day() != day || int(t.Month()) != month {
-		return t, fmt.Errorf("there is no such date as %s in %d", m[0], year)
-	}
-	return t, nil
-}
-
-func feast(name string) (month, day int) {
-	eve := strings.HasSuffix(name, "eve")
-	switch {
-	case name[0] == 'c' && eve:
-		return 12, 24
-	case name[0] == 'c':
-		return 12, 25
-	case eve:
-		return 12, 31
-	case name[0] == 'n':
-		return 1, 1
-	case name[0] == 'h':
-		return 10, 31
-	}
-	return 2, 14
-}
-
-func relativeDay(m []string, today time.Time) time.Time {
-	if m[2] == "" {
-		days := map[string]int{"day before yesterday": -2, "yesterday": -1, "tomorrow": 1, "day after tomorrow": 2}
-		return today.AddDate(0, 0, days[strings.ToLower(m[3])])
-	}
-	day, step := today, 1
-	switch strings.ToLower(m[1]) {
-	case "last":
-		day, step = today.AddDate(0, 0, -1), -1
-	case "next":
-		day = today.AddDate(0, 0, 1)
-	}
-	for !strings.EqualFold(day.Weekday().String(), m[2]) {
-		day = day.AddDate(0, 0, step)
-	}
-	return day
-}
-
-func timeOfDay(m []string) (time.Duration, error) {
-	hour, minute := number(m[1]+m[4]), number(m[2]+m[5])
-	if hour > 23 || minute > 59 || m[3] != "" && hour > 12 {
-		return 0, fmt.Errorf("there is no such time as %s", m[0])
-	}
-	switch strings.ToLower(m[3] + m[6]) {
-	case "a":
-		hour %= 12
-	case "p", "noon", "midday":
-		hour = hour%12 + 12
-	}
-	return time.Duration(hour)*time.Hour + time.Duration(minute)*time.Minute, nil
-}
-
 // onClocks returns the instant at which zone's clocks show wall, which is given
 // in UTC. Where they skip or repeat it, the error names both choices.
 func onClocks(wall time.Time, zone *time.Location) (time.Time, error) {
 	const face = "2006-01-02 15:04"
 	under := func(rulesOf time.Time) time.Time {
-		_, seconds := rulesOf.In(zone).Zone()
-		return wall.Add(-time.Duration(seconds) * time.Second).In(zone)
+		return wall.Add(-time.Duration(offsetAt(rulesOf, zone)) * time.Second).In(zone)
 	}
-	before, after := under(wall.AddDate(0, 0, -1)), under(wall.AddDate(0, 0, 1))
-	beforeFits, afterFits := before.Format(face) == wall.Format(face), after.Format(face) == wall.Format(face)
-	said := wall.Format("15:04 on " + dayLayout)
+	before := under(wall.AddDate(0, 0, -1))
+	after := under(wall.AddDate(0, 0, 1))
+	beforeFits := before.Format(face) == wall.Format(face)
+	afterFits := after.Format(face) == wall.Format(face)
+	said := wall.Format(timeLayout)
 	switch {
 	case beforeFits && afterFits && !before.Equal(after):
 		return before, fmt.Errorf("%s happens twice in %s, as the clocks go back: first in %s, then in %s; which offset is meant?",
@@ -181,7 +171,16 @@ func onClocks(wall time.Time, zone *time.Location) (time.Time, error) {
 		said, zone, after.Format("15:04"), zoneOf(after), before.Format("15:04"), zoneOf(before))
 }
 
-const dayLayout = "Monday 2 January 2006"
+// offsetAt returns how many seconds a zone's clocks are ahead of UTC at an instant.
+func offsetAt(t time.Time, zone *time.Location) int {
+	_, seconds := t.In(zone).Zone()
+	return seconds
+}
+
+const (
+	dayLayout  = "Monday 2 January 2006"
+	timeLayout = "15:04 on " + dayLayout
+)
 
 // zoneOf gives t's offset, after its abbreviation where there is one.
 func zoneOf(t time.Time) string {
@@ -192,18 +191,24 @@ func zoneOf(t time.Time) string {
 	return utc
 }
 
-// in describes the moment with its weekday, date, zone and offset.
+// in describes the moment as it is in a place. A time comes with its zone and offset.
 func (m moment) in(p place) string {
-	t := m.In(p.zone)
 	if !m.timed {
-		return fmt.Sprintf("%s in %s (%s)", t.Format(dayLayout), p.label, zoneOf(t))
+		return m.String()
 	}
-	return fmt.Sprintf("%s in %s (%s)", t.Format("15:04 on "+dayLayout), p.label, zoneOf(t))
+	t := m.In(p.zone)
+	if p.label == zoneOf(t) {
+		return fmt.Sprintf("%s in %s", t.Format(timeLayout), p.label)
+	}
+	return fmt.Sprintf("%s in %s (%s)", t.Format(timeLayout), p.label, zoneOf(t))
 }
 
 func (m moment) String() string {
 	if m.timed {
-		return m.Format("15:04 on " + dayLayout)
+		return m.Format(timeLayout)
 	}
 	return m.Format(dayLayout)
 }
+
+// lastDay is the end of a run of days, and otherwise the moment's own day.
+func (m moment) lastDay() time.Time { return m.AddDate(0, 0, max(m.days-1, 0)) }

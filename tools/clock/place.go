@@ -1,6 +1,7 @@
 package clock
 
 import (
+	"cmp"
 	_ "embed"
 	"fmt"
 	"regexp"
@@ -23,17 +24,37 @@ var gazetteer string
 type place struct {
 	label string
 	zone  *time.Location
+	// region is a country or a part of one, as in DE or US.TX. It is "" for a zone that is no place.
+	region string
 }
 
-// places returns all that a name may mean. No name means home.
-func places(name string, home *time.Location) ([]place, error) {
+func (p place) String() string { return p.label }
+
+// country returns the place's region, or for a zone that of a city in it.
+func (p place) country() string {
+	if p.region != "" {
+		return p.region
+	}
+	before, _, found := strings.Cut(gazetteer, "\t"+ZoneName(p.zone)+"\tC\n")
+	if !found {
+		return ""
+	}
+	return before[strings.LastIndexByte(before, '\t')+1:]
+}
+
+// meansHome reports whether a name stands for the user's own place.
+func meansHome(name string) bool {
+	return slices.Contains([]string{"", "here", "home", "me", "local", "local time", "my time", "my timezone", "my time zone", "user", "now"}, keyOf(name))
+}
+
+// places returns all that a name may mean. No name means the user's own place.
+func (u User) places(name string) ([]place, error) {
 	name = strings.TrimSpace(name)
-	switch keyOf(name) {
-	case "", "here", "local", "local time", "my time", "my timezone", "my time zone", "user", "now":
-		if home != time.Local { // a server has chosen it, perhaps for want of the user's
-			return []place{{"the zone " + home.String(), home}}, nil
-		}
-		return []place{{"the local zone", home}}, nil
+	if meansHome(name) && u.Place == "" {
+		return u.machinePlace()
+	}
+	if meansHome(name) {
+		name = u.Place
 	}
 	if found := lookUp(name); len(found) > 0 {
 		return found, nil
@@ -41,9 +62,18 @@ func places(name string, home *time.Location) ([]place, error) {
 	return nil, fmt.Errorf("the place %q is unknown; give a larger city nearby, a country, or an offset such as UTC+2", name)
 }
 
-// onePlace is [places] where only one will do.
-func onePlace(name string, home *time.Location) (place, error) {
-	found, err := places(name, home)
+func (u User) machinePlace() ([]place, error) {
+	zone := u.Now.Location()
+	if zone != time.Local { // a server has chosen it, perhaps for want of the user's
+		return []place{{label: "the zone " + zone.String(), zone: zone}}, nil
+	}
+	_, err := LocalZone()
+	return []place{{label: "the local zone", zone: zone}}, err
+}
+
+// onePlace is places where only one will do.
+func (u User) onePlace(name string) (place, error) {
+	found, err := u.places(name)
 	if err != nil {
 		return place{}, err
 	}
@@ -52,10 +82,38 @@ func onePlace(name string, home *time.Location) (place, error) {
 		for i, p := range found {
 			labels[i] = p.label
 		}
-		return place{}, fmt.Errorf("%q could mean %s; which is meant?", name, strings.Join(labels, " or "))
+		return place{}, fmt.Errorf("%q could mean %s; which is meant?", cmp.Or(name, u.Place), strings.Join(labels, " or "))
 	}
 	return found[0], nil
 }
+
+var placeSeparator = regexp.MustCompile(`(?i)\s*(?:[;,&]|\band\b)\s*`)
+
+// splitPlaces splits "Oslo, Portland, Maine and Lima" into its three names.
+func splitPlaces(names string) (split []string) {
+	const mostParts = 16
+	parts := slices.DeleteFunc(placeSeparator.Split(names, mostParts), func(s string) bool { return s == "" })
+	for len(parts) > 0 {
+		name := parts[0]
+		parts = parts[1:]
+		for _, separator := range []string{", ", " and "} { // as in Trinidad and Tobago
+			if len(parts) == 0 {
+				break
+			}
+			if joined := name + separator + parts[0]; strings.Contains(names, joined) && isPlace(joined) {
+				name = joined
+				parts = parts[1:]
+			}
+		}
+		split = append(split, name)
+	}
+	if split == nil {
+		return []string{""}
+	}
+	return split
+}
+
+func isPlace(name string) bool { return lookUp(name) != nil }
 
 func lookUp(name string) []place {
 	if p, ok := offset(name); ok {
@@ -63,11 +121,14 @@ func lookUp(name string) []place {
 	}
 	if strings.Contains(name, "/") {
 		if zone, err := time.LoadLocation(name); err == nil {
-			return []place{{name, zone}}
+			return []place{{label: name, zone: zone}}
 		}
 		name = name[strings.LastIndex(name, "/")+1:] // asia/tokyo, or a zone that a model made up
 	}
 	key := keyOf(name)
+	if key == "aoe" || key == "anywhere on earth" { // the zone of deadlines
+		return []place{{label: "AoE", zone: fixedPlace(-12 * 3600).zone}}
+	}
 	if zones := namedZones(key); zones != nil {
 		var found []place
 		for _, id := range zones {
@@ -127,7 +188,7 @@ func (e entry) place() []place {
 	if err != nil {
 		return nil
 	}
-	return []place{{e.label, zone}}
+	return []place{{label: e.label, zone: zone, region: e.code}}
 }
 
 // entries searches the gazetteer in place, so that start-up pays nothing for it.
@@ -171,13 +232,19 @@ func offset(name string) (place, bool) {
 	if m[1] != "+" {
 		seconds = -seconds
 	}
+	return fixedPlace(seconds), hours <= 14
+}
+
+// fixedPlace is the zone whose clocks are always so many seconds ahead of UTC.
+func fixedPlace(seconds int) place {
 	label := "UTC" + time.Time{}.In(time.FixedZone("", seconds)).Format("-07:00")
-	return place{label, time.FixedZone(label, seconds)}, hours <= 14
+	return place{label: label, zone: time.FixedZone(label, seconds)}
 }
 
 // namedZones knows what people call zones. They say PST in July too, so an
 // abbreviation means its region's clocks and not a fixed offset.
 func namedZones(key string) []string {
+	key = strings.TrimPrefix(strings.TrimPrefix(key, "the "), "us ")
 	for _, suffix := range []string{" zone", " timezone", " time", " standard", " daylight", " summer"} {
 		key = strings.TrimSuffix(key, suffix)
 	}

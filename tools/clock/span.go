@@ -2,61 +2,105 @@ package clock
 
 import (
 	"fmt"
-	"regexp"
+	"math"
 	"slices"
 	"strings"
 	"time"
 )
 
-const amount = `([+-]?\b\d{1,3}(?:,\d{3})+|[+-]?\b\d{1,6}(?:\.\d+)?|\b(?:an?|one|two|three|four|five|six|seven|eight|nine|ten|eleven|twelve)\b)` +
-	` ?((?:business|working) day|year|month|fortnight|week|day|hour|hr|minute|min)s?\b`
-
-var (
-	amountPattern = regexp.MustCompile(`(?i)` + amount)
-	backwards     = regexp.MustCompile(`(?i)\b(ago|before|earlier|back|minus|subtract)\b`)
-	spanFiller    = regexp.MustCompile(`(?i)\b(and|in|after|later|plus|from now)\b|[\s,]`)
-)
-
 // span is a distance in time. Months and days follow the calendar, and so vary in length.
 type span struct {
-	months, days, workdays int
-	exact                  time.Duration
+	months, days, businessDays int
+	exact                      time.Duration
 }
 
-// parseSpan reads "45 days", "-2 weeks" or "1 year and 3 months ago".
-func parseSpan(s string) (sp span, err error) {
-	rest := backwards.ReplaceAllString(amountPattern.ReplaceAllString(s, ""), "")
-	if spanFiller.ReplaceAllString(rest, "") != "" {
-		return sp, fmt.Errorf(`cannot read %q as a length of time; write it like "2 weeks 3 days" or "-90 minutes"`, s)
+// amount is a number of one unit.
+type amount struct {
+	count float64
+	unit  string
+}
+
+// amountAt reads "3 weeks", "half an hour" or "two and a half days" at the start of tokens. The length is 0 if there is none.
+func amountAt(tokens []token) (a amount, length int) {
+	skip := func(phrase string) bool {
+		n := strings.Count(phrase, " ") + 1
+		found := length+n <= len(tokens) && textOf(tokens[length:length+n]) == phrase
+		if found {
+			length += n
+		}
+		return found
 	}
-	sign := 1
-	if backwards.MatchString(s) {
+	switch {
+	case tokens[0].kind == clockTime && strings.Contains(tokens[0].text, "h") && !strings.Contains(tokens[0].text, " "): // 2h30
+		return amount{count: tokens[0].value, unit: "minute"}, 1
+	case skip("three quarters of an"):
+		a.count = 0.75
+	case tokens[0].kind == cardinal:
+		a.count = math.Abs(tokens[0].value)
+		length = 1
+	case skip("half a"), skip("half an"), skip("a half"):
+		a.count = 0.5
+	case skip("a quarter of an"), skip("quarter of an"):
+		a.count = 0.25
+	case skip("a day off"):
+		return amount{}, 0
+	case skip("a"), skip("an"):
+		a.count = 1
+	default:
+		return amount{}, 0
+	}
+	addFraction := func() {
+		if skip("and a half") {
+			a.count += 0.5
+		} else if skip("and a quarter") {
+			a.count += 0.25
+		}
+	}
+	addFraction()
+	if length == len(tokens) || tokens[length].kind != unit {
+		return amount{}, 0
+	}
+	a.unit = tokens[length].name
+	length++
+	addFraction()
+	return a, length
+}
+
+func pointsBack(t token) bool { return t.is("ago", "before", "earlier", "back", "prior") }
+func subtracts(t token) bool  { return t.is("minus", "subtract") || t.kind == cardinal && t.value < 0 }
+
+// parseSpan reads all of "45 days", "-2 weeks +3 hours" or "1 year and 3 months ago".
+func parseSpan(text string) (sp span, err error) {
+	tokens := scan(text)
+	sign := 1.0
+	if slices.ContainsFunc(tokens, pointsBack) {
 		sign = -1
 	}
-	for _, m := range amountPattern.FindAllStringSubmatch(strings.ToLower(s), -1) {
+	for len(tokens) > 0 {
 		// A sign holds until the next one, so "-1 hour 30 minutes" goes back all the way.
-		switch m[1][0] {
-		case '-':
+		t := tokens[0]
+		if subtracts(t) {
 			sign = -1
-		case '+':
+		} else if t.is("plus", "add", "+") || strings.HasPrefix(t.text, "+") {
 			sign = 1
 		}
-		if err := sp.add(float64(sign)*quantity(m[1]), m[2]); err != nil {
+		a, length := amountAt(tokens)
+		switch {
+		case length > 0:
+			err = sp.add(sign*a.count, a.unit)
+		case !pointsBack(t) && !t.is("and", "in", "after", "later", "from", "now", "plus", "add", "+", "minus", "subtract"):
+			err = fmt.Errorf(`%w %q as a length of time; write it like "2 weeks 3 days" or "-90 minutes"`, ErrUnreadable, text)
+		}
+		if err != nil {
 			return sp, err
 		}
+		tokens = tokens[max(length, 1):]
 	}
 	return sp, nil
 }
 
-func quantity(s string) (n float64) {
-	if _, err := fmt.Sscan(strings.ReplaceAll(strings.TrimLeft(s, "+-"), ",", ""), &n); err == nil {
-		return n
-	}
-	return float64(max(1, slices.Index(strings.Fields("zero one two three four five six seven eight nine ten eleven twelve"), s)))
-}
-
 func (sp *span) add(n float64, unit string) error {
-	if max(n, -n) > 1e6 {
+	if math.Abs(n) > 1e6 {
 		return fmt.Errorf("%.0f %ss is too far; the limit is a million", n, unit)
 	}
 	whole := func(field *int, times float64) error {
@@ -77,27 +121,52 @@ func (sp *span) add(n float64, unit string) error {
 		return whole(&sp.days, 7)
 	case "day":
 		return whole(&sp.days, 1)
-	case "hour", "hr":
+	case "hour":
 		sp.exact += time.Duration(n * float64(time.Hour))
-	case "minute", "min":
+	case "minute":
 		sp.exact += time.Duration(n * float64(time.Minute))
+	case "second":
+		sp.exact += time.Duration(n * float64(time.Second))
 	default:
-		return whole(&sp.workdays, 1)
+		return whole(&sp.businessDays, 1)
 	}
 	return nil
 }
 
 // from returns the moment at this distance from start.
-func (sp span) from(start moment) (moment, error) {
+func (sp span) from(start moment, c calendar) (moment, error) {
 	if !start.timed && sp.exact != 0 {
 		return start, fmt.Errorf("hours and minutes need a time of day to start from, as in %s 09:00", start.Format(time.DateOnly))
 	}
-	day := addWorkdays(addMonths(dateOf(start.Time), sp.months).AddDate(0, 0, sp.days), sp.workdays)
+	if max(sp.businessDays, -sp.businessDays) > mostBusinessDays {
+		return start, errTooManyBusinessDays()
+	}
+	day := c.addBusinessDays(addMonths(dateOf(start.Time), sp.months).AddDate(0, 0, sp.days), sp.businessDays)
 	if day.Equal(dateOf(start.Time)) {
-		return moment{start.Add(sp.exact), start.timed}, nil
+		return moment{Time: start.Add(sp.exact), timed: start.timed}, nil
 	}
 	t, err := onClocks(day.Add(time.Duration(start.Hour())*time.Hour+time.Duration(start.Minute())*time.Minute), start.Location())
-	return moment{t.Add(sp.exact), start.timed}, err
+	return moment{Time: t.Add(sp.exact), timed: start.timed}, err
+}
+
+// String says how the span was read, as in "2 months 3 days after".
+func (sp span) String() string {
+	signs := []int{sp.months, sp.days, sp.businessDays, int(sp.exact / time.Second)}
+	var directions []string
+	for _, direction := range []struct {
+		sign int
+		word string
+	}{{1, "after"}, {-1, "before"}} {
+		n := make([]int, len(signs))
+		for i := range signs {
+			n[i] = max(signs[i]*direction.sign, 0)
+		}
+		if slices.Max(n) > 0 {
+			numbers := []int{n[0] / 12, n[0] % 12, n[1], n[2], n[3] / 3600, n[3] % 3600 / 60, n[3] % 60}
+			directions = append(directions, counts(numbers, "year", "month", "day", businessDay, "hour", "minute", "second")+" "+direction.word)
+		}
+	}
+	return strings.Join(directions, " and ")
 }
 
 // addMonths stops at the end of a short month, where AddDate would run into the next.
@@ -106,39 +175,31 @@ func addMonths(day time.Time, n int) time.Time {
 	return first.AddDate(0, 0, min(day.Day(), first.AddDate(0, 1, -1).Day())-1)
 }
 
-func addWorkdays(day time.Time, n int) time.Time {
-	step := max(-1, min(1, n))
-	for n != 0 {
-		day = day.AddDate(0, 0, step)
-		if day.Weekday() != time.Saturday && day.Weekday() != time.Sunday {
-			n -= step
-		}
-	}
-	return day
-}
+// daysFrom counts calendar days. Sub would stop at 292 years.
+func daysFrom(a, b time.Time) int { return int((dateOf(b).Unix() - dateOf(a).Unix()) / (24 * 60 * 60)) }
 
 // daysBetween describes the distance from one calendar day to a later one.
 func daysBetween(a, b time.Time) string {
-	days := func(from time.Time) int { return int((b.Unix() - from.Unix()) / (24 * 60 * 60)) } // Sub stops at 292 years
+	days := daysFrom(a, b)
 	months := (b.Year()-a.Year())*12 + int(b.Month()-a.Month())
-	if addMonths(a, months).After(b) {
+	if addMonths(a, months).After(dateOf(b)) {
 		months--
 	}
 	var also []string
-	if days(a) >= 7 {
-		also = append(also, counts([]int{days(a) / 7, days(a) % 7}, "week", "day"))
+	if days >= 7 {
+		also = append(also, counts([]int{days / 7, days % 7}, "week", "day"))
 	}
 	if months > 0 {
-		also = append(also, counts([]int{months / 12, months % 12, days(addMonths(a, months))}, "year", "month", "day"))
+		also = append(also, counts([]int{months / 12, months % 12, daysFrom(addMonths(a, months), b)}, "year", "month", "day"))
 	}
 	if also == nil {
-		return counts([]int{days(a)}, "day")
+		return counts([]int{days}, "day")
 	}
-	return fmt.Sprintf("%s (%s)", counts([]int{days(a)}, "day"), strings.Join(also, ", or "))
+	return fmt.Sprintf("%s (%s)", counts([]int{days}, "day"), strings.Join(also, ", or "))
 }
 
-func hoursAndMinutes(seconds int64) string {
-	return counts([]int{int(seconds / 3600), int(seconds % 3600 / 60)}, "hour", "minute")
+func hoursAndMinutes(seconds int) string {
+	return counts([]int{seconds / 3600, seconds % 3600 / 60}, "hour", "minute")
 }
 
 // counts writes "2 weeks 1 day", leaving out what is zero.

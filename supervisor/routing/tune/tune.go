@@ -24,7 +24,7 @@ type Router interface {
 	Route(message string, c turn.Conversation) routing.Guess
 	Dispatch(ctx context.Context, message string, c turn.Conversation) (routing.Verdict, error)
 	AskModel(ctx context.Context, message string, c turn.Conversation) (routing.Verdict, error)
-	UsesModel() bool
+	UsesModel(context.Context) bool
 }
 
 // Config is what tuning needs. All of it is required.
@@ -65,7 +65,7 @@ func Run(ctx context.Context, c Config) (Result, error) {
 	if err != nil {
 		return Result{}, err
 	}
-	t := &tuner{Config: c, usesModel: original.UsesModel()}
+	t := &tuner{Config: c, usesModel: original.UsesModel(ctx)}
 	if err := t.split(original); err != nil {
 		return Result{}, err
 	}
