@@ -56,7 +56,7 @@ func BenchmarkRouting(b *testing.B) {
 	for _, row := range []struct {
 		set string
 		n   int
-	}{{"builtin", 10}, {"builtin", 50}, {"clinc10", 10}, {"clinc10", 50}, {"sgd", 10}, {"sgd", 0}, {"builtin", shipped}} {
+	}{{"builtin", 10}, {"builtin", 50}, {"clinc10", 10}, {"clinc10", 50}, {"sgd", 10}, {"sgd", 0}, {"builtin", shipped}, {"everyday", shipped}} {
 		b.Run(fmt.Sprint(row.set, "/", row.n), func(b *testing.B) {
 			team := must(agents.Builtin())
 			if row.n != shipped {

@@ -43,7 +43,7 @@ func (u User) locate(when, where string) (place, moment, error) {
 
 func (u User) outlookIn(p place) outlook {
 	now := u.Now.In(p.zone)
-	return outlook{now: now, from: now, country: p.country()}
+	return outlook{now: now, from: now, place: p}
 }
 
 // sentences joins those that are not empty, each once.

@@ -165,9 +165,9 @@ func (d *dateParts) resolve(o outlook) (date, error) {
 	case d.are(theDay, theWeekday):
 		return d.nearestDayOfMonth(o)
 	case d.are(theMonth|theDay, theWeekday|anyYear), d.are(theMonth, anyYear), d.are(theMonth|nthOfMonth, theWeekday|businessDaysOnly|anyYear):
-		return d.nearestYear(o, func(year int) (date, error) { return d.inMonth(year, o.country) })
+		return d.nearestYear(o, func(year int) (date, error) { return d.inMonth(year, o.place.country()) })
 	case d.are(theHoliday, theWeekday|anyYear):
-		return d.nearestYear(o, func(year int) (date, error) { return holidayIn(d.holiday, year, o.country) })
+		return d.nearestYear(o, func(year int) (date, error) { return holidayIn(d.holiday, year, o.place.country()) })
 	case d.are(theSeason, anyYear):
 		return d.nearestYear(o, func(year int) (date, error) { return d.midSeason(year, o.now.Location()), nil })
 	case d.are(theYear|nthOfMonth, theWeekday|businessDaysOnly):
@@ -175,7 +175,7 @@ func (d *dateParts) resolve(o outlook) (date, error) {
 		if d.values[nthOfMonth] < 0 {
 			d.values[theMonth] = 12
 		}
-		return d.inMonth(d.values[theYear], o.country)
+		return d.inMonth(d.values[theYear], o.place.country())
 	case d.are(theYear, 0):
 		first := time.Date(d.values[theYear], 1, 1, 0, 0, 0, 0, time.UTC)
 		return date{Time: first, days: first.AddDate(1, 0, -1).YearDay()}, nil

@@ -25,8 +25,8 @@ type moment struct {
 type outlook struct {
 	// now is in the zone of the place that is asked about.
 	now time.Time
-	// country is that place's, if it is known.
-	country string
+	// place is asked for its country only where that matters, since finding it takes a search.
+	place place
 	// from is where the search for the nearest match starts, and backwards is its direction.
 	from      time.Time
 	backwards bool
