@@ -141,3 +141,15 @@ func TestTheGeneralAgentKnowsTheTeam(t *testing.T) {
 	b.say("what can you do?")
 	contains(t, b.request().System(), "You are usher", "- time: The current time", "- summarizer: Summaries")
 }
+
+func TestASmallModelIsToldWhenThereIsATextToSummarize(t *testing.T) {
+	b := newSized(t, smallSize, supervisor.Config{}, inOrder(Say("in short")))
+	for message, told := range map[string]bool{
+		"tl;dr: The pool shuts on Monday for repairs, and opens again in the spring.": true,
+		"summarize our chat: focus on the money and on the dates that we agreed on":   false,
+		"recap: in three bullets, please":                                             false,
+	} {
+		b.say("@summarizer " + message)
+		equal(t, message, strings.Contains(b.request().Text(), "Summarize only that text"), told)
+	}
+}

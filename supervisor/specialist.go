@@ -166,6 +166,9 @@ func (h *handover) request(b history.Budget) (history.Request, error) {
 			after = append(after, fmt.Sprintf("[The %s specialist has answered already:\n%s]", a.Agent, b.Clip(a.Text, b.Room()/4/len(h.earlier))))
 		}
 	}
+	if h.agent.Summarizes && h.model != nil && h.model.Small() && routing.BringsText(r.record.Input) {
+		after = append(after, "The message has a text. Summarize only that text, and not the conversation.")
+	}
 	if h.task != "" {
 		after = append(after, "[Your part of the message above: "+h.task+"]")
 	}

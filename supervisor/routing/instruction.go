@@ -28,6 +28,18 @@ func Pasted(message string) bool {
 	return len(message) > typedBytes || len(message) > typedBytes/2 && strings.Contains(message, "\n") || strings.Contains(message, "\n\n")
 }
 
+var aboutConversation = regexp.MustCompile(`(?i)\b(?:chat|conversation|so far|discuss)`)
+
+// BringsText reports whether a request for a summary plainly comes with the text to summarize.
+func BringsText(message string) bool {
+	const fewestWords = 8
+	m := introduction.FindStringSubmatch(message)
+	if m == nil || Pasted(message) {
+		return Pasted(message)
+	}
+	return !aboutConversation.MatchString(m[1]) && len(strings.Fields(message[len(m[1]):])) > fewestWords
+}
+
 // Instruction returns what the user asks for, without the text that they pasted
 // before or after it, which would mislead a router. It is "" for a bare paste.
 func Instruction(message string) string {
