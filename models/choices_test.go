@@ -38,11 +38,12 @@ func (o *fakeOllama) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 		}
 		fmt.Fprint(w, toJSON(list))
 	case "/api/show":
-		if !has {
+		switch {
+		case !has:
 			http.Error(w, `{"error": "model not found"}`, http.StatusNotFound)
-		} else if in.Model == "plain" {
+		case in.Model == "plain":
 			fmt.Fprint(w, `{"capabilities": ["completion"]}`)
-		} else {
+		default:
 			fmt.Fprint(w, `{"capabilities": ["completion", "tools"], "details": {"parameter_size": "3.1B"}}`)
 		}
 	case "/api/pull":

@@ -148,7 +148,7 @@ func BenchmarkWords(b *testing.B) {
 
 func TestAnAnswerIsToldFromAFreshRequestInTheTeamsLanguage(t *testing.T) {
 	roster := routing.Roster{Default: "reisen", Members: []routing.Member{{"reisen", "Reisen"}, {"rechnung", "Rechnungen"}}}
-	for _, thing := range strings.Fields("Januar Februar März April Mai Juni Juli August") {
+	for thing := range strings.FieldsSeq("Januar Februar März April Mai Juni Juli August") {
 		roster.Cases = append(roster.Cases,
 			turn.Case{Input: "ich suche einen Flug im " + thing, Agents: turn.Labels{"reisen"}},
 			turn.Case{Input: "schick mir die Rechnung für " + thing, Agents: turn.Labels{"rechnung"}})

@@ -175,6 +175,11 @@ func (m matcher) fits(slot, text string) bool {
 		_, length := amountAt(tokens)
 		return err == nil && by != span{} && length > 0 && !slices.ContainsFunc(tokens, pointsBack) && (last.kind == unit || last.is("half", "quarter"))
 	}
+	return m.fitsMoment(slot, text, tokens)
+}
+
+func (m matcher) fitsMoment(slot, text string, tokens []token) bool {
+	last := tokens[len(tokens)-1]
 	_, when, err := m.user.locate(text, "")
 	switch {
 	case err != nil || when.doubt != "" || last.is("in", "on", "at", "of", "now"):

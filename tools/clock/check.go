@@ -113,7 +113,7 @@ type fact struct {
 }
 
 func factsIn(text string) (facts []fact) {
-	for _, clause := range strings.Split(text, ";") {
+	for clause := range strings.SplitSeq(text, ";") {
 		facts = append(facts, factsOf(scan(clause))...)
 	}
 	return facts
@@ -187,15 +187,25 @@ func (f fact) agrees(other fact) bool {
 	}
 	switch {
 	case f.kind == cardinal && other.kind == clockTime: // 3, 1430 or 14.30
-		hour, minute := other.number()/60, other.number()%60
-		return minute == 0 && f.number()%12 == hour%12 || f.number() == 100*hour+minute && f.value == float64(f.number()) ||
-			dottedTime.MatchString(f.text) && fact{token: scanTime(f.text)}.agrees(other)
+		return f.writesTime(other)
 	case f.kind == cardinal && (other.kind == ordinal || other.kind == unit), f.kind == ordinal && other.kind == ordinal:
 		return f.value == other.value
 	case f.kind == clockTime && other.kind == unit: // 2h30
 		return other.total == span{exact: time.Duration(f.value) * time.Minute}
-	case f.kind != other.kind:
-		return false
+	}
+	return f.kind == other.kind && f.agreesInKind(other)
+}
+
+// writesTime reports whether a bare number can stand for a time of day.
+func (f fact) writesTime(clock fact) bool {
+	hour := clock.number() / 60
+	minute := clock.number() % 60
+	return minute == 0 && f.number()%12 == hour%12 || f.number() == 100*hour+minute && f.value == float64(f.number()) ||
+		dottedTime.MatchString(f.text) && fact{token: scanTime(f.text)}.agrees(clock)
+}
+
+func (f fact) agreesInKind(other fact) bool {
+	switch {
 	case f.kind == clockTime && (f.twelveHour || other.twelveHour):
 		return f.number()%(12*60) == other.number()%(12*60)
 	case f.kind == unit && f.name == businessDay && other.name == businessDay:
@@ -213,8 +223,8 @@ var asksDeparture = regexp.MustCompile(`(?i)\b(?:when|what time) (?:do|should|mu
 // checkDirection refuses to count forwards for "ago", or backwards for "from now".
 func (q Question) checkDirection(query Query) error {
 	shift, ok := query.(Shift)
-	by, err := parseSpan(shift.By)
-	if !ok || err != nil || by == (span{}) {
+	by, _ := parseSpan(shift.By) // the tool itself reports a span that cannot be read
+	if !ok || by == (span{}) {
 		return nil
 	}
 	tokens := scan(q.Message)

@@ -76,11 +76,10 @@ func (d *dateParts) take(tokens []token, today time.Time, ofMonth bool) int {
 	var pair [2]token
 	copy(pair[:], tokens)
 	t, next := pair[0], pair[1]
-	counts := t.kind == ordinal && t.value <= 5 || t.text == "last"
 	switch {
 	case t.kind == relation && d.takePeriod(t.number(), next.name, today):
 		return 2
-	case counts && ofMonth && (next.kind == weekday || next.name == "day" || next.name == businessDay):
+	case ofMonth && isNthDay(t, next):
 		d.set(nthOfMonth, t.number())
 		if next.kind == weekday {
 			d.set(theWeekday, next.number())
@@ -107,6 +106,11 @@ func (d *dateParts) take(tokens []token, today time.Time, ofMonth bool) int {
 		d.holiday += t.name
 	}
 	return 1
+}
+
+// isNthDay reports whether two tokens count days within a month, as "third Friday" and "last day" do.
+func isNthDay(count, day token) bool {
+	return (count.kind == ordinal && count.value <= 5 || count.text == "last") && (day.kind == weekday || day.name == "day" || day.name == businessDay)
 }
 
 func isYear(t token) bool { return t.kind == cardinal && len(t.text) == 4 && t.value >= 1000 }

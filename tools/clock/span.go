@@ -92,7 +92,7 @@ func parseSpan(text string) (sp span, err error) {
 			err = fmt.Errorf(`%w %q as a length of time; write it like "2 weeks 3 days" or "-90 minutes"`, ErrUnreadable, text)
 		}
 		if err != nil {
-			return sp, err
+			return span{}, err
 		}
 		tokens = tokens[max(length, 1):]
 	}

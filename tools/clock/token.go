@@ -86,7 +86,7 @@ func scanLexeme(group, text string) []token {
 		t = scanUnix(text)
 	case "week":
 		n := numbersIn(text)
-		return []token{{kind: unit, text: "week", name: "week"}, numberToken(cardinal, n[1]), numberToken(cardinal, n[0])}
+		return []token{{kind: unit, text: "week", name: "week"}, numberToken(n[1]), numberToken(n[0])}
 	case "date":
 		return scanDate(text)
 	case "time":
@@ -112,8 +112,8 @@ func numbersIn(text string) (numbers []int) {
 	return numbers
 }
 
-func numberToken(k kind, n int) token {
-	return token{kind: k, text: strconv.Itoa(n), value: float64(n)}
+func numberToken(n int) token {
+	return token{kind: cardinal, text: strconv.Itoa(n), value: float64(n)}
 }
 
 func mistakeToken(text, format string, args ...any) token {
@@ -152,9 +152,9 @@ func scanDate(text string) []token {
 	if monthNumber < 1 || monthNumber > 12 {
 		return []token{mistakeToken(text, "there is no such date as %s", text)}
 	}
-	tokens := []token{numberToken(cardinal, day), {kind: month, text: time.Month(monthNumber).String(), value: float64(monthNumber)}}
+	tokens := []token{numberToken(day), {kind: month, text: time.Month(monthNumber).String(), value: float64(monthNumber)}}
 	if len(year) > 0 {
-		tokens = append(tokens, numberToken(cardinal, year[0]))
+		tokens = append(tokens, numberToken(year[0]))
 	}
 	return tokens
 }
