@@ -4,7 +4,7 @@ package main
 import (
 	"os"
 
-	"github.com/usher/usher/internal/cli"
+	"github.com/usher/usher/cmd"
 )
 
-func main() { os.Exit(cli.Main()) }
+func main() { os.Exit(cmd.Main()) }

@@ -15,9 +15,9 @@ import (
 	"github.com/firebase/genkit/go/ai"
 
 	"github.com/usher/usher/internal/text"
-	"github.com/usher/usher/models"
-	"github.com/usher/usher/supervisor/turn"
 	"github.com/usher/usher/tools"
+
+	"github.com/usher/usher/models/model"
 )
 
 // NoHistory is the [Agent.History] of an agent that sees only the new message.
@@ -40,7 +40,7 @@ type Agent struct {
 	Toolsets []tools.Set
 	// Model defaults to the supervisor's. Fallback takes over if it fails before it has shown anything.
 	Model, Fallback string
-	Settings        models.Settings
+	Settings        model.Settings
 	// History is the most tokens of history that the agent gets. Default the supervisor's.
 	History int
 	// Steps is the most model calls that the agent makes for one message. Default all that the turn has left.
@@ -63,7 +63,7 @@ type Team struct {
 	Routing string
 	// Model and Settings are for the routing call. Default the supervisor's model.
 	Model    string
-	Settings models.Settings
+	Settings model.Settings
 	// Steps is the most model calls in one turn, not counting retries and pieces. Default 16.
 	Steps int
 	// Threshold is the confidence, up to 1, at which the local router is sure. Default 0.85.
@@ -71,7 +71,7 @@ type Team struct {
 	// Trust is the weight, from 0 to 1, with which the local router learns from the routing model. Default 1.
 	Trust *float64
 	// Cases are routing examples beside the agents' own.
-	Cases []turn.Case
+	Cases []Case
 	// Approvals hold for nested teams too.
 	Approvals tools.Approvals
 	// Dir is the absolute path that the team was loaded from, if any.
@@ -100,14 +100,14 @@ func (t *Team) Validate() error {
 		case slices.Index(t.Names(), a.Name) < i:
 			return fmt.Errorf("two agents are named %q", a.Name)
 		}
-		if base := t.member(a.Extends); a.Extends != "" && (base == nil || base.Extends != "" || base.Team != nil) {
+		if base := t.Member(a.Extends); a.Extends != "" && (base == nil || base.Extends != "" || base.Team != nil) {
 			return fmt.Errorf("%s extends %q, which must be an agent of the same team that extends none", a.Name, a.Extends)
 		}
 		if err := a.validate(); err != nil {
 			return fmt.Errorf("%s: %w", a.Name, err)
 		}
 	}
-	if t.member(t.DefaultName()) != nil {
+	if t.Member(t.DefaultName()) != nil {
 		return nil
 	} else if t.Default == "" {
 		return errors.New("no agent takes what fits nobody; add one named general, or name one as default: in supervisor.prompt")
@@ -175,8 +175,8 @@ func (t *Team) Mention(typed string) (agent, message string) {
 
 // Check makes sure that a routing case is whole and names agents of the team,
 // and spells those names as the team does.
-func (t *Team) Check(c *turn.Case) error {
-	if turn.Blank(c.Input) {
+func (t *Team) Check(c *Case) error {
+	if text.Blank(c.Input) {
 		return errors.New("the case has no input")
 	}
 	if len(c.Agents) == 0 {
@@ -194,6 +194,10 @@ func (t *Team) Check(c *turn.Case) error {
 			c.History[i].Agent = path
 		}
 	}
-	_, err := c.Conversation()
-	return err
+	for _, m := range c.History {
+		if _, _, err := m.Parse(); err != nil {
+			return fmt.Errorf("history: %w", err)
+		}
+	}
+	return nil
 }

@@ -5,8 +5,6 @@ import (
 	"path/filepath"
 	"slices"
 	"testing"
-
-	"github.com/usher/usher/supervisor/turn"
 )
 
 func TestSavingChangesKeepsAllElse(t *testing.T) {
@@ -33,7 +31,7 @@ func TestSavingChangesKeepsAllElse(t *testing.T) {
 	next := *team
 	next.Agents, next.Routing, next.Threshold = slices.Clone(team.Agents), text, 0.7
 	next.Agents[0].Description, next.Agents[1].Description = text, text
-	next.Cases = append(slices.Clone(team.Cases), turn.Case{Input: "<y>", Agents: turn.Labels{"a"}})
+	next.Cases = append(slices.Clone(team.Cases), Case{Input: "<y>", Agents: Labels{"a"}})
 	changes, err := team.Changes(&next)
 	if err != nil || team.Save(changes) != nil {
 		t.Fatal(err)

@@ -15,7 +15,6 @@ import (
 	"github.com/firebase/genkit/go/ai"
 
 	"github.com/usher/usher/internal/text"
-	"github.com/usher/usher/supervisor/turn"
 )
 
 //go:embed builtin
@@ -149,7 +148,7 @@ func (l *loader) supervisor(self *Agent) (*promptFile, error) {
 // finish reads what refers to the agents.
 func (l *loader) finish(head *promptFile) error {
 	t := l.team
-	if t.Default = strings.ToLower(strings.TrimSpace(t.Default)); t.Default != "" && t.member(t.Default) == nil {
+	if t.Default = strings.ToLower(strings.TrimSpace(t.Default)); t.Default != "" && t.Member(t.Default) == nil {
 		return head.errorAt("default", "unknown agent %q (%s)", t.Default, text.Hint(t.Default, t.Names()))
 	}
 	if err := t.Validate(); err != nil {
@@ -221,7 +220,7 @@ func (l *loader) agent(fileName, name string) error {
 		return err
 	case declared != "" && !strings.EqualFold(declared, name):
 		return file.errorAt("name", "the name is %q, but an agent is named after its file; make them agree", declared)
-	case turn.Blank(a.Description):
+	case text.Blank(a.Description):
 		return file.errorAt("description", "the agent needs a description, by which it is routed to")
 	case file.lines["steps"] > 0 && a.Steps < 1:
 		return file.errorAt("steps", "steps is a number of model calls, from 1")
@@ -239,7 +238,7 @@ func (l *loader) agent(fileName, name string) error {
 	}
 	a.Instructions, a.Description = file.body, strings.TrimSpace(a.Description)
 	a.Extends = strings.ToLower(strings.TrimSpace(a.Extends))
-	a.Examples = slices.DeleteFunc(a.Examples, turn.Blank)
+	a.Examples = slices.DeleteFunc(a.Examples, text.Blank)
 	if err := a.validate(); err != nil {
 		return fmt.Errorf("%s: %w", file.path, err)
 	}
@@ -253,7 +252,7 @@ func (l *loader) cases(name string) error {
 		return err
 	}
 	defer f.Close()
-	return text.JSONLines(filepath.Join(l.shown, name), f, func(line int, c turn.Case) error {
+	return text.JSONLines(filepath.Join(l.shown, name), f, func(line int, c Case) error {
 		c.Source = fmt.Sprintf("%s:%d", name, line)
 		err := l.team.Check(&c)
 		l.team.Cases = append(l.team.Cases, c)

@@ -8,7 +8,7 @@ import (
 	"github.com/google/go-cmp/cmp"
 	"golang.org/x/text/encoding/unicode"
 
-	"github.com/usher/usher/models"
+	"github.com/usher/usher/models/model"
 )
 
 const billing = `---
@@ -35,7 +35,7 @@ func load(files map[string]string) (*Team, error) {
 func TestFilesAsPeopleSaveThem(t *testing.T) {
 	want := Agent{
 		Name: "billing", Description: "Refunds: and invoices.", Examples: []string{"I was charged twice"}, History: NoHistory,
-		Instructions: "You bill.\n---\nWrite {{name}} as it is.", Settings: models.Settings{Temperature: new(0.0)},
+		Instructions: "You bill.\n---\nWrite {{name}} as it is.", Settings: model.Settings{Temperature: new(0.0)},
 	}
 	utf16, err := unicode.UTF16(unicode.LittleEndian, unicode.UseBOM).NewEncoder().String(billing)
 	if err != nil {

@@ -10,7 +10,7 @@ import (
 
 	"github.com/usher/usher/internal/strict"
 	"github.com/usher/usher/internal/text"
-	"github.com/usher/usher/supervisor/turn"
+	"github.com/usher/usher/tools"
 )
 
 type fields = strict.Fields
@@ -90,7 +90,7 @@ func (a *Agent) Prompt(state json.RawMessage, team *Team) (string, error) {
 	if err != nil {
 		return "", fmt.Errorf("the prompt is no valid template: %s", text.Line(err.Error(), 200))
 	}
-	value, err := turn.StateIn[any](state)
+	value, err := tools.DecodeState[any](state)
 	if err != nil {
 		return "", err
 	}

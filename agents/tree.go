@@ -8,7 +8,7 @@ import (
 	"strings"
 
 	"github.com/usher/usher/internal/text"
-	"github.com/usher/usher/supervisor/turn"
+	"github.com/usher/usher/tools"
 )
 
 // All yields every agent and nested team by its path, each team before its members.
@@ -36,7 +36,8 @@ func (t *Team) Specialists() (paths []string) {
 	return paths
 }
 
-func (t *Team) member(name string) *Agent {
+// Member returns the team's own agent of exactly that name, or nil.
+func (t *Team) Member(name string) *Agent {
 	if at := slices.IndexFunc(t.Agents, func(a Agent) bool { return a.Name == name }); at >= 0 {
 		return &t.Agents[at]
 	}
@@ -84,7 +85,7 @@ func (t *Team) Copy() *Team {
 // Only returns the team without the agents that no path covers. Where a default has gone, the first agent takes its place.
 func (t *Team) Only(paths []string) *Team {
 	return t.only("", func(agent string) bool {
-		return slices.ContainsFunc(paths, func(path string) bool { return turn.Covers(strings.ToLower(path), agent) })
+		return slices.ContainsFunc(paths, func(path string) bool { return Covers(strings.ToLower(path), agent) })
 	})
 }
 
@@ -95,30 +96,51 @@ func (t *Team) only(prefix string, keep func(string) bool) *Team {
 		if a.Team != nil {
 			a.Team = a.Team.only(prefix+a.Name+"/", keep)
 		}
-		if base := t.member(a.Extends); base != nil && !keep(prefix+base.Name) {
+		if base := t.Member(a.Extends); base != nil && !keep(prefix+base.Name) {
 			a.Instructions, a.Extends = base.Instructions+"\n\n"+a.Instructions, ""
 		}
 		if a.Team == nil && keep(prefix+a.Name) || a.Team != nil && a.Team.Agents != nil {
 			next.Agents = append(next.Agents, a)
 		}
 	}
-	if next.Agents != nil && next.member(next.DefaultName()) == nil {
+	if next.Agents != nil && next.Member(next.DefaultName()) == nil {
 		next.Default = next.Agents[0].Name
 	}
 	return &next
 }
 
+// DefaultAgent returns the specialist that takes what fits nobody, at whatever depth that is.
+func (t *Team) DefaultAgent() *Agent {
+	a := t.Member(t.DefaultName())
+	if a.Team != nil {
+		return a.Team.DefaultAgent()
+	}
+	return a
+}
+
+// Holding returns the team, this one or a nested one, that has the agent at a whole path
+// as a member. Its approvals are its own together with those of the teams above it.
+func (t *Team) Holding(path string) (team *Team, approvals tools.Approvals) {
+	name, rest, nested := strings.Cut(path, "/")
+	a := t.Member(name)
+	if !nested || a == nil || a.Team == nil {
+		return t, t.Approvals
+	}
+	team, approvals = a.Team.Holding(rest)
+	return team, t.Approvals.And(approvals)
+}
+
 // Examples returns all that routing is taught by the team's files, labelled with whole paths.
-func (t *Team) Examples() (cases []turn.Case) {
+func (t *Team) Examples() (cases []Case) {
 	for _, a := range t.Agents {
 		for _, example := range a.Examples {
-			cases = append(cases, turn.Case{Input: example, Agents: turn.Labels{a.Name}, Source: a.Name + ".prompt"})
+			cases = append(cases, Case{Input: example, Agents: Labels{a.Name}, Source: a.Name + ".prompt"})
 		}
 		if a.Team == nil {
 			continue
 		}
 		for _, inner := range a.Team.Agents { // what its members are for is what it is for
-			cases = append(cases, turn.Case{Input: inner.Description, Agents: turn.Labels{a.Name}, Source: a.Name + "/" + inner.Name + "'s description"})
+			cases = append(cases, Case{Input: inner.Description, Agents: Labels{a.Name}, Source: a.Name + "/" + inner.Name + "'s description"})
 		}
 		for _, c := range a.Team.Examples() {
 			cases = append(cases, c.Under(a.Name+"/"))

@@ -10,12 +10,14 @@ import (
 	"github.com/usher/usher/supervisor/store"
 	"github.com/usher/usher/supervisor/turn"
 	"github.com/usher/usher/ushertest"
+
+	"github.com/usher/usher/agents"
 )
 
 type locomo struct {
 	Turns []struct {
 		ID string
-		turn.Message
+		agents.Message
 	}
 	Questions []struct {
 		Question string

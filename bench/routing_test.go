@@ -20,8 +20,8 @@ import (
 	"github.com/usher/usher/ushertest"
 )
 
-func casesOf(b *testing.B, name string) []turn.Case {
-	return must(eval.Read(name, data(b, name+".jsonl"), func(*turn.Case) error { return nil }))
+func casesOf(b *testing.B, name string) []agents.Case {
+	return must(eval.Read(name, data(b, name+".jsonl"), func(*agents.Case) error { return nil }))
 }
 
 // withEncoder runs a benchmark with the default encoder, and then with words alone.
@@ -34,7 +34,7 @@ func withEncoder(b *testing.B, run func(*testing.B, supervisor.Encoder)) {
 }
 
 // teamFrom knows each agent's name and first n training cases, or with 0 all.
-func teamFrom(train []turn.Case, n int) *agents.Team {
+func teamFrom(train []agents.Case, n int) *agents.Team {
 	team, counts := new(agents.Team), map[string]int{"general": 0}
 	for _, c := range train {
 		if counts[c.Agents[0]]++; n == 0 || counts[c.Agents[0]] <= n {
@@ -64,9 +64,9 @@ func BenchmarkRouting(b *testing.B) {
 			}
 			withEncoder(b, func(b *testing.B, e supervisor.Encoder) {
 				r := newRig(b, supervisor.Config{Router: supervisor.RouteLocal, Encoder: e}, nil)
-				d := must(r.Dispatcher(b.Context(), team, supervisor.DispatchOptions{}))
-				must(0, d.EncoderError)
-				report := eval.Summarize(must(eval.Runner{Parallel: 4}.Run(b.Context(), d.Dispatch, casesOf(b, row.set+"/dev"))), team.Names())
+				router := must(r.Router(team, supervisor.RouterOptions{}))
+				must(0, router.AwaitEncoder(b.Context(), nil))
+				report := eval.Summarize(must(eval.Runner{Parallel: 4}.Run(b.Context(), router.Preview, casesOf(b, row.set+"/dev"))), team.Names())
 				b.ReportMetric(100*report.Accuracy, "%right")
 				b.ReportMetric(100*report.Coverage.Rate(), "%sure")
 				b.ReportMetric(100*report.Precision.Rate(), "%sure-right")
@@ -97,7 +97,7 @@ func BenchmarkTeaching(b *testing.B) {
 		})
 		must(0, r.SetTeam(team))
 		var session supervisor.Session
-		play := func(cases []turn.Case, n int) (calls, right, teacher float64) {
+		play := func(cases []agents.Case, n int) (calls, right, teacher float64) {
 			for _, i := range random.Perm(len(cases))[:n] {
 				c := cases[i]
 				if taught = c.Agents[0]; random.Float64() < 0.05 {

@@ -105,8 +105,8 @@ func TestSupport(t *testing.T) {
 	}
 	f := must(os.Open("support/cases.jsonl"))
 	defer f.Close()
-	d := must(s.Dispatcher(t.Context(), s.Team(), supervisor.DispatchOptions{}))
-	results := must(eval.Runner{}.Run(t.Context(), d.Dispatch, must(eval.Read(f.Name(), f, s.Team().Check))))
+	router := must(s.Router(s.Team(), supervisor.RouterOptions{}))
+	results := must(eval.Runner{}.Run(t.Context(), router.Preview, must(eval.Read(f.Name(), f, s.Team().Check))))
 	if report := eval.Summarize(results, s.Team().Specialists()); report.Accuracy < 0.75 {
 		t.Errorf("by words alone, %d of %d are right", report.Correct, report.Cases)
 	}

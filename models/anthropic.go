@@ -9,6 +9,9 @@ import (
 	"github.com/anthropics/anthropic-sdk-go"
 	"github.com/anthropics/anthropic-sdk-go/option"
 	"github.com/firebase/genkit/go/ai"
+
+	"github.com/usher/usher/internal/jsonvalue"
+	"github.com/usher/usher/models/model"
 )
 
 // claude speaks Anthropic's Messages API. Genkit's plugin cannot mark a prompt
@@ -18,11 +21,11 @@ type claude struct {
 	messages anthropic.MessageService
 }
 
-func openAnthropic(_ context.Context, m *Model, e endpoint) error {
+func openAnthropic(_ context.Context, m *model.Model, e endpoint) error {
 	p := claude{e, anthropic.NewMessageService(
 		option.WithBaseURL(e.url+"/"), option.WithAPIKey(e.key), option.WithHTTPClient(e.http), option.WithMaxRetries(0))}
-	m.check = p.check
-	m.define(p.generate)
+	m.Server.Check = p.check
+	m.Define(p.generate)
 	return nil
 }
 
@@ -34,7 +37,7 @@ func (p claude) check(ctx context.Context) (int, error) {
 	return model.Window, err
 }
 
-func (p claude) generate(ctx context.Context, req *ai.ModelRequest, s Settings, stream ai.ModelStreamCallback) (*ai.ModelResponse, error) {
+func (p claude) generate(ctx context.Context, req *ai.ModelRequest, s model.Settings, stream ai.ModelStreamCallback) (*ai.ModelResponse, error) {
 	params, err := p.params(req, s)
 	if err != nil {
 		return nil, err
@@ -55,10 +58,10 @@ func (p claude) generate(ctx context.Context, req *ai.ModelRequest, s Settings, 
 			return nil, err
 		}
 	}
-	return nil, cmp.Or(events.Err(), errCut())
+	return nil, cmp.Or(events.Err(), model.ErrCut())
 }
 
-func (p claude) params(req *ai.ModelRequest, s Settings) (anthropic.MessageNewParams, error) {
+func (p claude) params(req *ai.ModelRequest, s model.Settings) (anthropic.MessageNewParams, error) {
 	params := anthropic.MessageNewParams{
 		Model: anthropic.Model(p.model), MaxTokens: int64(cmp.Or(s.MaxOutputTokens, 8192)), StopSequences: s.StopSequences,
 	}
@@ -73,7 +76,7 @@ func (p claude) params(req *ai.ModelRequest, s Settings) (anthropic.MessageNewPa
 	}
 	for _, t := range req.Tools {
 		tool := &anthropic.ToolParam{Name: t.Name, Description: anthropic.String(t.Description)}
-		if err := convert(t.InputSchema, &tool.InputSchema); err != nil {
+		if err := jsonvalue.Convert(t.InputSchema, &tool.InputSchema); err != nil {
 			return params, err
 		}
 		if defs, ok := t.InputSchema["$defs"]; ok {
@@ -112,7 +115,7 @@ func claudeBlocks(m *ai.Message) (blocks []anthropic.ContentBlockParamUnion) {
 		case p.IsToolRequest():
 			blocks = append(blocks, anthropic.NewToolUseBlock(p.ToolRequest.Ref, p.ToolRequest.Input, p.ToolRequest.Name))
 		case p.IsToolResponse():
-			blocks = append(blocks, anthropic.NewToolResultBlock(p.ToolResponse.Ref, outputOf(p.ToolResponse), false))
+			blocks = append(blocks, anthropic.NewToolResultBlock(p.ToolResponse.Ref, model.OutputOf(p.ToolResponse), false))
 		case signed:
 			blocks = append(blocks, anthropic.NewThinkingBlock(signature, p.Text))
 		case isRedacted:

@@ -9,7 +9,7 @@ import (
 
 	"github.com/dustin/go-humanize"
 	"github.com/ollama/ollama/api"
-	"github.com/ollama/ollama/types/model"
+	ollamamodel "github.com/ollama/ollama/types/model"
 
 	"github.com/usher/usher/models/local"
 )
@@ -24,7 +24,7 @@ type Choice struct {
 }
 
 // Choices lists installed Ollama models, hosted models for which a key is set, a
-// model of Ollama's library that suits the machine, and the starter. The set must be from [New].
+// model of Ollama's library that suits the machine, and the starter.
 //
 // The default is an installed model that can call tools, or else the one from the library, or else the starter.
 func (s *Set) Choices(ctx context.Context) ([]Choice, error) {
@@ -69,11 +69,11 @@ func (s *Set) installed(ctx context.Context, machine local.Machine) (choices []C
 	for _, m := range list.Models {
 		shown, err := client.Show(ctx, &api.ShowRequest{Model: m.Name})
 		// A cloud model looks installed, and would send the conversation away unasked.
-		if err != nil || m.RemoteHost != "" || !slices.Contains(shown.Capabilities, model.CapabilityCompletion) {
+		if err != nil || m.RemoteHost != "" || !slices.Contains(shown.Capabilities, ollamamodel.CapabilityCompletion) {
 			continue
 		}
 		choices = append(choices, Choice{Name: "ollama/" + m.Name, Note: "installed in Ollama"})
-		if slices.Contains(shown.Capabilities, model.CapabilityTools) {
+		if slices.Contains(shown.Capabilities, ollamamodel.CapabilityTools) {
 			withTools = append(withTools, m)
 		}
 	}

@@ -12,7 +12,9 @@ import (
 
 	"github.com/firebase/genkit/go/genkit"
 	"github.com/ollama/ollama/api"
-	"github.com/ollama/ollama/types/model"
+	ollamamodel "github.com/ollama/ollama/types/model"
+
+	"github.com/usher/usher/internal/jsonvalue"
 )
 
 // fakeOllama has some models, and pulls others from the library that their names give, as Ollama does.
@@ -36,7 +38,7 @@ func (o *fakeOllama) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 		for name, size := range o.sizes {
 			list.Models = append(list.Models, api.ListModelResponse{Name: name, Size: size})
 		}
-		fmt.Fprint(w, toJSON(list))
+		fmt.Fprint(w, jsonvalue.String(list))
 	case "/api/show":
 		switch {
 		case !has:
@@ -47,7 +49,7 @@ func (o *fakeOllama) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 			fmt.Fprint(w, `{"capabilities": ["completion", "tools"], "details": {"parameter_size": "3.1B"}}`)
 		}
 	case "/api/pull":
-		n := model.ParseName(in.Model)
+		n := ollamamodel.ParseName(in.Model)
 		if n.ProtocolScheme != "http" || !in.Insecure || !(library{n.BaseURL()}).has(r.Context(), in.Model) {
 			fmt.Fprintln(w, `{"error": "pull model manifest: file does not exist"}`)
 			return

@@ -8,24 +8,25 @@ import (
 	"github.com/ollama/ollama/api"
 
 	"github.com/usher/usher/models/local"
+	"github.com/usher/usher/models/model"
 )
 
 // Examine says how a model stands, without downloading, starting or spending
-// anything. The set must be from [New].
+// anything.
 func (s *Set) Examine(ctx context.Context, name string) (string, error) {
 	if err := s.Validate(name); err != nil {
 		return "", err
 	}
-	p, model, _ := parse(name)
-	source, isStarter := local.Find(model)
+	p, id, _ := parse(name)
+	source, isStarter := local.Find(id)
 	switch {
-	case p.name == "local" && (isStarter && s.runtime().Has(source) || s.runtime().HasPulled(model)):
+	case p.name == "local" && (isStarter && s.runtime().Has(source) || s.runtime().HasPulled(id)):
 		return "ready", nil
 	case p.name == "local":
 		return "set up on first use, if it has not been", nil
 	case p.name == "ollama":
-		_, err := s.ollamaClient().Show(ctx, &api.ShowRequest{Model: model})
-		if err != nil && asError(err).Kind == Unknown {
+		_, err := s.ollamaClient().Show(ctx, &api.ShowRequest{Model: id})
+		if err != nil && model.AsError(err).Kind == model.Unknown {
 			return "the server is running, and will be asked to pull it on first use", nil
 		}
 	}
@@ -42,8 +43,8 @@ func (s *Set) Examine(ctx context.Context, name string) (string, error) {
 
 // ollamaClient is for the user's own Ollama. With a bad address, its calls fail.
 func (s *Set) ollamaClient() *api.Client {
-	p, model, _ := parse("ollama/any")
-	e, _ := s.endpoint(p, model)
+	p, id, _ := parse("ollama/any")
+	e, _ := s.endpoint(p, id)
 	base, err := url.Parse(e.url)
 	if err != nil {
 		base = new(url.URL)

@@ -12,7 +12,9 @@ import (
 	"time"
 
 	"github.com/ollama/ollama/api"
-	"github.com/ollama/ollama/types/model"
+	ollamamodel "github.com/ollama/ollama/types/model"
+
+	"github.com/usher/usher/models/model"
 )
 
 const (
@@ -36,7 +38,7 @@ func findLibrary() (library, error) {
 
 // has asks the library for a model's manifest.
 func (l library) has(ctx context.Context, name string) bool {
-	n := model.ParseName(name)
+	n := ollamamodel.ParseName(name)
 	address := l.url.JoinPath("v2", n.Namespace, n.Model, "manifests", n.Tag)
 	req, err := http.NewRequestWithContext(ctx, http.MethodGet, address.String(), nil)
 	if err != nil {
@@ -54,8 +56,8 @@ func (l library) has(ctx context.Context, name string) bool {
 // pull has an Ollama fetch a model. One from a mirror then gets its usual name.
 func (l library) pull(ctx context.Context, client *api.Client, name string, progress func(string, int64, int64)) error {
 	request := &api.PullRequest{Model: name}
-	n := model.ParseName(name)
-	mirrored := l.url.String() != officialLibrary && n.Host == model.DefaultName().Host
+	n := ollamamodel.ParseName(name)
+	mirrored := l.url.String() != officialLibrary && n.Host == ollamamodel.DefaultName().Host
 	if mirrored {
 		request.Model = fmt.Sprintf("%s/%s/%s:%s", l.url, n.Namespace, n.Model, n.Tag)
 		request.Insecure = l.url.Scheme == "http"
@@ -68,7 +70,7 @@ func (l library) pull(ctx context.Context, client *api.Client, name string, prog
 	})
 	switch {
 	case err != nil && strings.Contains(err.Error(), "file does not exist"):
-		return &Error{Kind: Unknown, Message: "neither the server nor Ollama's library has this model"}
+		return &model.Error{Kind: model.Unknown, Message: "neither the server nor Ollama's library has this model"}
 	case err != nil:
 		return err
 	case !finished:

@@ -13,7 +13,10 @@ import (
 	"github.com/dustin/go-humanize"
 	"github.com/firebase/genkit/go/ai"
 	"github.com/ollama/ollama/api"
-	"github.com/ollama/ollama/types/model"
+	ollamamodel "github.com/ollama/ollama/types/model"
+
+	"github.com/usher/usher/internal/jsonvalue"
+	"github.com/usher/usher/models/model"
 )
 
 // timedTokens is the least prompt whose reading time says much about a server's speed.
@@ -23,7 +26,7 @@ const timedTokens = 48
 type ollama struct {
 	client  *api.Client
 	model   string
-	profile Profile
+	profile model.Profile
 	thinks  bool
 
 	mu sync.Mutex
@@ -31,7 +34,7 @@ type ollama struct {
 	cached string
 }
 
-func openOllama(ctx context.Context, m *Model, e endpoint) error {
+func openOllama(ctx context.Context, m *model.Model, e endpoint) error {
 	base, err := url.Parse(e.url)
 	if err != nil {
 		return err
@@ -39,20 +42,22 @@ func openOllama(ctx context.Context, m *Model, e endpoint) error {
 	p := &ollama{client: api.NewClient(base, e.http), model: e.model}
 	shown, err := p.show(ctx, e.progress)
 	if err != nil {
-		return cmp.Or(ctx.Err(), error(m.explain(err)))
+		return cmp.Or(ctx.Err(), error(m.Explain(err)))
 	}
 	p.profile = profileOf(shown, e.window)
-	p.thinks = slices.Contains(shown.Capabilities, model.CapabilityThinking)
+	p.thinks = slices.Contains(shown.Capabilities, ollamamodel.CapabilityThinking)
 	m.Profile = p.profile
-	m.onOllama = true
-	m.prompted.Store(!slices.Contains(shown.Capabilities, model.CapabilityTools))
-	m.define(p.generate)
+	m.Server.Ollama = true
+	if !slices.Contains(shown.Capabilities, ollamamodel.CapabilityTools) {
+		m.PromptTools()
+	}
+	m.Define(p.generate)
 	return nil
 }
 
 func (p *ollama) show(ctx context.Context, progress func(string, int64, int64)) (*api.ShowResponse, error) {
 	shown, err := p.client.Show(ctx, &api.ShowRequest{Model: p.model})
-	if err == nil || asError(err).Kind != Unknown {
+	if err == nil || model.AsError(err).Kind != model.Unknown {
 		return shown, err
 	}
 	library, err := findLibrary()
@@ -66,12 +71,12 @@ func (p *ollama) show(ctx context.Context, progress func(string, int64, int64)) 
 }
 
 // profileOf takes the window that the user has asked for, or 0.
-func profileOf(shown *api.ShowResponse, window int) Profile {
+func profileOf(shown *api.ShowResponse, window int) model.Profile {
 	number := func(key string) int64 {
 		n, _ := shown.ModelInfo[key].(float64)
 		return int64(n)
 	}
-	p := Profile{Parameters: number("general.parameter_count"), Serial: shown.RemoteHost == "", Schemas: shown.RemoteHost == ""}
+	p := model.Profile{Parameters: number("general.parameter_count"), Serial: shown.RemoteHost == "", Schemas: shown.RemoteHost == ""}
 	if p.Parameters == 0 {
 		p.Parameters = parameterCount(shown.Details.ParameterSize)
 	}
@@ -98,7 +103,7 @@ func parameterCount(size string) int64 {
 	return int64(count)
 }
 
-func (p *ollama) generate(ctx context.Context, req *ai.ModelRequest, s Settings, stream ai.ModelStreamCallback) (*ai.ModelResponse, error) {
+func (p *ollama) generate(ctx context.Context, req *ai.ModelRequest, s model.Settings, stream ai.ModelStreamCallback) (*ai.ModelResponse, error) {
 	chat, err := p.request(req, s)
 	if err != nil {
 		return nil, err
@@ -114,7 +119,7 @@ func (p *ollama) generate(ctx context.Context, req *ai.ModelRequest, s Settings,
 		return reply.add(ctx, r.Message.Content, r.Message.Thinking)
 	})
 	if err != nil || !last.Done {
-		return nil, cmp.Or(err, errCut())
+		return nil, cmp.Or(err, model.ErrCut())
 	}
 	resp := &ai.ModelResponse{
 		Message: reply.message(calls), FinishReason: ai.FinishReasonStop,
@@ -129,14 +134,14 @@ func (p *ollama) generate(ctx context.Context, req *ai.ModelRequest, s Settings,
 		read = float64(last.PromptEvalCount - *cached)
 	}
 	if read >= timedTokens && last.PromptEvalDuration > 0 {
-		resp.Usage.Custom = map[string]float64{readRateKey: read / last.PromptEvalDuration.Seconds()}
+		resp.Usage.Custom = map[string]float64{model.ReadRateKey: read / last.PromptEvalDuration.Seconds()}
 	}
 	return resp, nil
 }
 
 // freshShare estimates how much of a prompt the server had to read, since it counts the cached part too.
 func (p *ollama) freshShare(chat *api.ChatRequest, reply string) float64 {
-	parts := []string{toJSON(chat.Tools)}
+	parts := []string{jsonvalue.String(chat.Tools)}
 	for _, m := range chat.Messages {
 		parts = append(parts, m.Content)
 	}
@@ -151,7 +156,7 @@ func (p *ollama) freshShare(chat *api.ChatRequest, reply string) float64 {
 	return 1 - float64(shared)/float64(len(prompt))
 }
 
-func (p *ollama) request(req *ai.ModelRequest, s Settings) (*api.ChatRequest, error) {
+func (p *ollama) request(req *ai.ModelRequest, s model.Settings) (*api.ChatRequest, error) {
 	// Left to itself, the server silently drops what does not fit.
 	chat := &api.ChatRequest{Model: p.model, Truncate: new(false), Shift: new(false), Options: p.options(s)}
 	if p.profile.Small() { // on the machines that need a small model, its thinking takes minutes
@@ -161,11 +166,11 @@ func (p *ollama) request(req *ai.ModelRequest, s Settings) (*api.ChatRequest, er
 		chat.Think = &api.ThinkValue{Value: *s.Think}
 	}
 	if schema := schemaOf(req); schema != nil {
-		chat.Format = json.RawMessage(toJSON(schema))
+		chat.Format = json.RawMessage(jsonvalue.String(schema))
 	}
 	for _, t := range req.Tools {
 		tool := api.Tool{Type: "function", Function: api.ToolFunction{Name: t.Name, Description: t.Description}}
-		if err := convert(t.InputSchema, &tool.Function.Parameters); err != nil {
+		if err := jsonvalue.Convert(t.InputSchema, &tool.Function.Parameters); err != nil {
 			return nil, err
 		}
 		chat.Tools = append(chat.Tools, tool)
@@ -174,10 +179,10 @@ func (p *ollama) request(req *ai.ModelRequest, s Settings) (*api.ChatRequest, er
 		message := api.Message{Role: string(m.Role), Content: textOf(m, (*ai.Part).IsText), Thinking: textOf(m, (*ai.Part).IsReasoning)}
 		for _, part := range m.Content {
 			if r := part.ToolResponse; part.IsToolResponse() {
-				chat.Messages = append(chat.Messages, api.Message{Role: "tool", Content: outputOf(r), ToolName: r.Name, ToolCallID: r.Ref})
+				chat.Messages = append(chat.Messages, api.Message{Role: "tool", Content: model.OutputOf(r), ToolName: r.Name, ToolCallID: r.Ref})
 			} else if r := part.ToolRequest; part.IsToolRequest() {
 				call := api.ToolCall{ID: r.Ref, Function: api.ToolCallFunction{Index: len(message.ToolCalls), Name: r.Name}}
-				if err := convert(r.Input, &call.Function.Arguments); err != nil {
+				if err := jsonvalue.Convert(r.Input, &call.Function.Arguments); err != nil {
 					return nil, err
 				}
 				message.ToolCalls = append(message.ToolCalls, call)
@@ -193,7 +198,7 @@ func (p *ollama) request(req *ai.ModelRequest, s Settings) (*api.ChatRequest, er
 	return chat, nil
 }
 
-func (p *ollama) options(s Settings) map[string]any {
+func (p *ollama) options(s model.Settings) map[string]any {
 	options := map[string]any{"num_ctx": p.profile.Window}
 	if p.profile.Small() {
 		// It wanders at the usual temperature, and the usual penalty on repetition makes it change names and digits.

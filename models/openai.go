@@ -15,6 +15,9 @@ import (
 	"github.com/openai/openai-go"
 	"github.com/openai/openai-go/option"
 	"github.com/openai/openai-go/packages/ssestream"
+
+	"github.com/usher/usher/internal/jsonvalue"
+	"github.com/usher/usher/models/model"
 )
 
 // openAI speaks chat completions. It reads the stream itself, because the
@@ -26,14 +29,14 @@ type openAI struct {
 	noUsage atomic.Bool
 }
 
-func openOpenAI(ctx context.Context, m *Model, e endpoint) error {
+func openOpenAI(ctx context.Context, m *model.Model, e endpoint) error {
 	options := []option.RequestOption{option.WithBaseURL(e.url + "/"), option.WithHTTPClient(e.http), option.WithMaxRetries(0)}
 	if e.key != "" {
 		options = append(options, option.WithAPIKey(e.key))
 	}
 	p := &openAI{endpoint: e, client: openai.Client{Options: options}}
-	m.check = p.check
-	m.untold = e.official
+	m.Server.Check = p.check
+	m.Server.HidesWindow = e.official
 	// A server of the user's own may run a small model. Those behind TLS are mostly gateways, whose lists are long and tell no size.
 	if strings.HasPrefix(e.url, "http://") {
 		if listed, err := p.describe(ctx); err == nil && listed.Meta.Parameters > 0 { // the call that follows will meet any real fault
@@ -41,7 +44,7 @@ func openOpenAI(ctx context.Context, m *Model, e endpoint) error {
 			m.Schemas = true
 		}
 	}
-	m.define(p.generate)
+	m.Define(p.generate)
 	return nil
 }
 
@@ -79,19 +82,19 @@ func (p *openAI) describe(ctx context.Context) (listedModel, error) {
 		}
 	}
 	if p.official {
-		return listedModel{}, &Error{Kind: Unknown, Message: "the server does not list this model"}
+		return listedModel{}, &model.Error{Kind: model.Unknown, Message: "the server does not list this model"}
 	}
 	return listedModel{}, nil
 }
 
-func (p *openAI) generate(ctx context.Context, req *ai.ModelRequest, s Settings, stream ai.ModelStreamCallback) (*ai.ModelResponse, error) {
+func (p *openAI) generate(ctx context.Context, req *ai.ModelRequest, s model.Settings, stream ai.ModelStreamCallback) (*ai.ModelResponse, error) {
 	params := p.params(req, s)
 	var raw *http.Response
 	post := func() error {
 		return p.client.Post(ctx, "chat/completions", params, &raw, option.WithJSONSet("stream", true))
 	}
 	err := post()
-	if e, ok := errors.AsType[*Error](err); ok && strings.Contains(e.Message, "stream_options") && !p.noUsage.Swap(true) {
+	if e, ok := errors.AsType[*model.Error](err); ok && strings.Contains(e.Message, "stream_options") && !p.noUsage.Swap(true) {
 		params = p.params(req, s)
 		err = post()
 	}
@@ -107,12 +110,12 @@ func (p *openAI) generate(ctx context.Context, req *ai.ModelRequest, s Settings,
 		}
 	}
 	if reply.finish == "" {
-		return nil, cmp.Or(events.Err(), errCut())
+		return nil, cmp.Or(events.Err(), model.ErrCut())
 	}
 	return reply.response(), nil
 }
 
-func (p *openAI) params(req *ai.ModelRequest, s Settings) openai.ChatCompletionNewParams {
+func (p *openAI) params(req *ai.ModelRequest, s model.Settings) openai.ChatCompletionNewParams {
 	params := openai.ChatCompletionNewParams{Model: p.model}
 	params.Stop.OfStringArray = s.StopSequences
 	if !p.noUsage.Load() {
@@ -148,7 +151,7 @@ func (p *openAI) params(req *ai.ModelRequest, s Settings) openai.ChatCompletionN
 			params.Messages = append(params.Messages, openAIAssistant(m))
 		case ai.RoleTool:
 			for _, part := range m.Content {
-				params.Messages = append(params.Messages, openai.ToolMessage(outputOf(part.ToolResponse), part.ToolResponse.Ref))
+				params.Messages = append(params.Messages, openai.ToolMessage(model.OutputOf(part.ToolResponse), part.ToolResponse.Ref))
 			}
 		default:
 			params.Messages = append(params.Messages, openai.UserMessage(m.Text()))
@@ -172,7 +175,7 @@ func openAIAssistant(m *ai.Message) openai.ChatCompletionMessageParamUnion {
 	for _, part := range m.Content {
 		if r := part.ToolRequest; part.IsToolRequest() {
 			call := openai.ChatCompletionMessageToolCallParam{ID: r.Ref}
-			call.Function.Name, call.Function.Arguments = r.Name, toJSON(r.Input)
+			call.Function.Name, call.Function.Arguments = r.Name, jsonvalue.String(r.Input)
 			if extra, ok := part.Metadata[extraContent]; ok {
 				call.SetExtraFields(map[string]any{extraContent: extra})
 			}
@@ -232,16 +235,16 @@ func (c *completion) take(ctx context.Context, data []byte) error {
 	}
 	var chunk completionChunk
 	if err := json.Unmarshal(data, &chunk); err != nil {
-		return &Error{Kind: Transient, Message: "the reply is not a chat completion: " + err.Error()}
+		return &model.Error{Kind: model.Transient, Message: "the reply is not a chat completion: " + err.Error()}
 	}
 	if chunk.Error != nil {
-		return classify(0, nil, string(data))
+		return model.Classify(0, nil, string(data))
 	}
 	if u := chunk.Usage; u != nil {
 		c.usage.InputTokens, c.usage.OutputTokens, c.usage.CachedContentTokens = u.PromptTokens, u.CompletionTokens, u.Details.CachedTokens
 	}
 	if chunk.Timings.Read >= timedTokens {
-		c.usage.Custom = map[string]float64{readRateKey: chunk.Timings.PerSecond}
+		c.usage.Custom = map[string]float64{model.ReadRateKey: chunk.Timings.PerSecond}
 	}
 	if len(chunk.Choices) == 0 {
 		return nil
@@ -260,7 +263,7 @@ func (c *completion) take(ctx context.Context, data []byte) error {
 	case "content_filter":
 		c.finish = ai.FinishReasonBlocked
 	case "error":
-		return errCut()
+		return model.ErrCut()
 	default:
 		c.finish = ai.FinishReasonStop
 	}
@@ -289,7 +292,7 @@ func (c *completion) addFragment(f callFragment) {
 func (c *completion) response() *ai.ModelResponse {
 	var calls []*ai.Part
 	for _, call := range c.calls {
-		part := ai.NewToolRequestPart(&ai.ToolRequest{Ref: cmp.Or(call.ID, newRef()), Name: call.Function.Name, Input: call.Function.Arguments})
+		part := ai.NewToolRequestPart(&ai.ToolRequest{Ref: cmp.Or(call.ID, model.NewRef()), Name: call.Function.Name, Input: call.Function.Arguments})
 		if call.Extra != nil {
 			part.Metadata = map[string]any{extraContent: call.Extra}
 		}

@@ -22,20 +22,15 @@ import (
 
 	"github.com/usher/usher/internal/text"
 	"github.com/usher/usher/models/local"
+
+	"github.com/usher/usher/models/model"
 )
 
 // Starter is the model that needs neither Ollama's library nor a key.
 const Starter = "local/smollm3"
 
-func onOllama(name string) bool {
-	return strings.HasPrefix(name, "ollama/") || strings.HasPrefix(name, "local/")
-}
-
-// Concurrent reports whether two models are on one provider that serves requests side by side.
-func Concurrent(a, b string) bool {
-	provider, _, _ := strings.Cut(a, "/")
-	return !onOllama(a) && strings.HasPrefix(b, provider+"/")
-}
+// Settings are an agent's choices for its model.
+type Settings = model.Settings
 
 // Config says how to reach models. Keys come from each provider's usual environment variable.
 type Config struct {
@@ -55,15 +50,14 @@ type Config struct {
 
 // Set opens models by name, each once. It is safe for concurrent use.
 type Set struct {
-	g *genkit.Genkit
-	// config is nil in a set of registered models.
-	config *Config
+	g      *genkit.Genkit
+	config Config
 
 	// opening has one caller define a model while others wait for it, without holding up other models.
 	opening singleflight.Group
 
 	mu      sync.Mutex
-	open    map[string]*Model
+	open    map[string]*model.Model
 	servers []*local.Server
 }
 
@@ -76,11 +70,8 @@ func New(g *genkit.Genkit, c Config) *Set {
 	if c.Notice == nil {
 		c.Notice = func(string) {}
 	}
-	return &Set{g: g, config: &c, open: map[string]*Model{}}
+	return &Set{g: g, config: c, open: map[string]*model.Model{}}
 }
-
-// Registered returns a set of only the models that g has. It downloads and starts nothing.
-func Registered(g *genkit.Genkit) *Set { return &Set{g: g, open: map[string]*Model{}} }
 
 // Close stops the servers that the set has started.
 func (s *Set) Close() {
@@ -109,7 +100,7 @@ type provider struct {
 	keyVariables []string
 	// suggested is a fast model to offer when a key is found.
 	suggested string
-	open      func(context.Context, *Model, endpoint) error
+	open      func(context.Context, *model.Model, endpoint) error
 }
 
 func providers() []provider {
@@ -137,12 +128,9 @@ func (s *Set) Validate(name string) error {
 	if genkit.LookupModel(s.g, name) != nil {
 		return nil
 	}
-	if s.config == nil {
-		return fmt.Errorf("genkit has no model %q", name)
-	}
-	p, model, err := parse(name)
+	p, id, err := parse(name)
 	if err == nil {
-		_, err = s.endpoint(p, model)
+		_, err = s.endpoint(p, id)
 	}
 	return err
 }
@@ -154,22 +142,22 @@ func CheckName(name string) error {
 }
 
 func parse(name string) (provider, string, error) {
-	prefix, model, _ := strings.Cut(name, "/")
+	prefix, id, _ := strings.Cut(name, "/")
 	var names []string
 	for _, p := range providers() {
-		if p.name == prefix && model != "" {
-			return p, model, nil
+		if p.name == prefix && id != "" {
+			return p, id, nil
 		}
 		names = append(names, p.name)
 	}
-	if model == "" {
+	if id == "" {
 		return provider{}, "", fmt.Errorf("the model %q needs a provider and a name, as in ollama/qwen3.5:4b; the providers are %s", name, strings.Join(names, ", "))
 	}
 	return provider{}, "", fmt.Errorf("the model %q has an unknown provider (%s)", name, text.Hint(prefix, names))
 }
 
 // Open returns the named model, after downloading or starting it if need be.
-func (s *Set) Open(ctx context.Context, name string) (*Model, error) {
+func (s *Set) Open(ctx context.Context, name string) (*model.Model, error) {
 	for {
 		if m := s.opened(name); m != nil {
 			return m, nil
@@ -194,7 +182,7 @@ func (s *Set) Open(ctx context.Context, name string) (*Model, error) {
 	}
 }
 
-func (s *Set) opened(name string) *Model {
+func (s *Set) opened(name string) *model.Model {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	return s.open[name]
@@ -204,11 +192,9 @@ func (s *Set) add(ctx context.Context, name string) error {
 	if s.opened(name) != nil {
 		return nil
 	}
-	m := &Model{Name: name, Key: name, g: s.g}
-	if genkit.LookupModel(s.g, name) == nil {
-		if s.config == nil {
-			return s.Validate(name)
-		}
+	m, err := model.Registered{Genkit: s.g}.Open(ctx, name)
+	if err != nil {
+		m = model.New(s.g, name)
 		if err := s.define(ctx, m); err != nil {
 			return err
 		}
@@ -219,24 +205,24 @@ func (s *Set) add(ctx context.Context, name string) error {
 	return nil
 }
 
-func (s *Set) define(ctx context.Context, m *Model) error {
-	p, model, err := parse(m.Name)
+func (s *Set) define(ctx context.Context, m *model.Model) error {
+	p, id, err := parse(m.Name)
 	if err != nil {
 		return err
 	}
-	e, err := s.endpoint(p, model)
+	e, err := s.endpoint(p, id)
 	if err != nil {
 		return err
 	}
-	m.secret = e.key
-	m.advice = p.advice()
+	m.Server.Secret = e.key
+	m.Server.Advice = p.advice()
 	m.Hosted = e.official && e.key != ""
 	if p.name != "local" {
 		server, _ := url.Parse(e.url) // endpoint has checked it
 		m.Key += "@" + server.Host + server.Path
 		return p.open(ctx, m, e)
 	}
-	server, err := s.serve(ctx, model)
+	server, err := s.serve(ctx, id)
 	if err != nil {
 		return err
 	}
@@ -245,8 +231,8 @@ func (s *Set) define(ctx context.Context, m *Model) error {
 		server.Close()
 		return err
 	}
-	if _, isStarter := local.Find(model); !isStarter {
-		_ = s.runtime().MarkPulled(model) // without the mark, the next start asks the library again
+	if _, isStarter := local.Find(id); !isStarter {
+		_ = s.runtime().MarkPulled(id) // without the mark, the next start asks the library again
 	}
 	s.mu.Lock()
 	defer s.mu.Unlock()
@@ -254,8 +240,8 @@ func (s *Set) define(ctx context.Context, m *Model) error {
 	return nil
 }
 
-func (s *Set) endpoint(p provider, model string) (endpoint, error) {
-	e := endpoint{model: model, window: s.config.ContextTokens, http: newHTTPClient(s.config.Timeout), progress: s.config.Progress}
+func (s *Set) endpoint(p provider, id string) (endpoint, error) {
+	e := endpoint{model: id, window: s.config.ContextTokens, http: newHTTPClient(s.config.Timeout), progress: s.config.Progress}
 	e.url = strings.TrimSuffix(cmp.Or(s.config.BaseURLs[p.name], os.Getenv(p.urlVariable), p.url), "/")
 	if p.name != "openai" { // the other clients add the version themselves
 		e.url = strings.TrimSuffix(strings.TrimSuffix(e.url, "/v1"), "/v1beta")
@@ -265,27 +251,27 @@ func (s *Set) endpoint(p provider, model string) (endpoint, error) {
 		return e, fmt.Errorf("the base URL of %s is not an address such as http://localhost:8080/v1", p.name)
 	}
 	if _, e.key = p.key(); e.key == "" && e.official && p.keyVariables != nil {
-		return e, &Error{Kind: Auth, Message: fmt.Sprintf("%s/%s needs a key; set %s", p.name, model, p.keyVariables[0])}
+		return e, &model.Error{Kind: model.Auth, Message: fmt.Sprintf("%s/%s needs a key; set %s", p.name, id, p.keyVariables[0])}
 	}
 	return e, nil
 }
 
-func (p provider) advice() map[Kind]string {
-	advice := map[Kind]string{
-		Unreachable: "check that the server is running, and --base-url",
-		Unknown:     "check the name in --model, and --base-url",
-		Transient:   "try again",
+func (p provider) advice() map[model.Kind]string {
+	advice := map[model.Kind]string{
+		model.Unreachable: "check that the server is running, and --base-url",
+		model.Unknown:     "check the name in --model, and --base-url",
+		model.Transient:   "try again",
 	}
 	switch p.name {
 	case "ollama":
-		advice[Unreachable] = `start it with "ollama serve", or check --base-url`
-		advice[Unknown] = `check the name with "ollama list", or at ollama.com/library`
+		advice[model.Unreachable] = `start it with "ollama serve", or check --base-url`
+		advice[model.Unknown] = `check the name with "ollama list", or at ollama.com/library`
 	case "local":
-		advice[Unreachable] = "the model's server has stopped; start usher again with --continue"
-		advice[Unknown] = "use " + Starter + ", or a name from ollama.com/library"
+		advice[model.Unreachable] = "the model's server has stopped; start usher again with --continue"
+		advice[model.Unknown] = "use " + Starter + ", or a name from ollama.com/library"
 	default:
 		variable, _ := p.key()
-		advice[Auth] = "check " + cmp.Or(variable, p.keyVariables[0])
+		advice[model.Auth] = "check " + cmp.Or(variable, p.keyVariables[0])
 	}
 	return advice
 }

@@ -11,6 +11,8 @@ import (
 	"time"
 
 	"github.com/usher/usher/internal/fetch"
+
+	"github.com/usher/usher/models/model"
 )
 
 // transport turns every provider's failures into an [*Error] before its client
@@ -24,19 +26,19 @@ func newHTTPClient(silence time.Duration) *http.Client {
 func (t transport) RoundTrip(req *http.Request) (*http.Response, error) {
 	resp, err := t.next.RoundTrip(req)
 	if dial, ok := errors.AsType[*net.OpError](err); ok && dial.Op == "dial" {
-		return nil, &Error{Kind: Unreachable, Message: fmt.Sprintf("cannot reach %s: %v", req.URL.Host, dial.Err)}
+		return nil, &model.Error{Kind: model.Unreachable, Message: fmt.Sprintf("cannot reach %s: %v", req.URL.Host, dial.Err)}
 	}
 	switch {
 	case errors.Is(err, fetch.ErrSilent):
-		return nil, asError(err)
+		return nil, model.AsError(err)
 	case err != nil:
-		return nil, &Error{Kind: Transient, Message: fmt.Sprintf("%s: %v", req.URL.Host, err)}
+		return nil, &model.Error{Kind: model.Transient, Message: fmt.Sprintf("%s: %v", req.URL.Host, err)}
 	case resp.StatusCode < http.StatusBadRequest:
 		return resp, nil
 	}
 	defer resp.Body.Close()
 	body, _ := io.ReadAll(io.LimitReader(resp.Body, 64<<10)) // the status is enough if this fails
-	return nil, classify(resp.StatusCode, resp.Header, string(body))
+	return nil, model.Classify(resp.StatusCode, resp.Header, string(body))
 }
 
 // getJSON asks a server about itself, briefly, since a turn may be waiting.
@@ -54,13 +56,4 @@ func getJSON(ctx context.Context, client *http.Client, url string, header http.H
 	}
 	defer resp.Body.Close()
 	return json.NewDecoder(resp.Body).Decode(into)
-}
-
-// convert copies between two types that are the same in JSON.
-func convert(from, to any) error {
-	data, err := json.Marshal(from)
-	if err != nil {
-		return err
-	}
-	return json.Unmarshal(data, to)
 }

@@ -16,9 +16,10 @@ import (
 	"github.com/firebase/genkit/go/core/status"
 
 	"github.com/usher/usher/internal/text"
-	"github.com/usher/usher/supervisor/store"
 	"github.com/usher/usher/tools"
 	"github.com/usher/usher/tools/clock"
+
+	"github.com/usher/usher/supervisor/turn"
 )
 
 // Anonymous is the user that requests are from until a token exists.
@@ -76,7 +77,7 @@ func (h *Handler) identify(c *call) (tools.Caller, error) {
 	}
 	if tokens := h.config.Tokens; tokens != nil {
 		token, err := tokens.Authenticate(c.ctx, secret)
-		if !errors.Is(err, store.ErrNotFound) {
+		if !errors.Is(err, turn.ErrNotFound) {
 			return tools.Caller{User: token.User, Operator: token.Operator}, err
 		}
 		if locked, err := tokens.HasTokens(c.ctx); err != nil {

@@ -9,7 +9,6 @@ import (
 	"github.com/usher/usher/supervisor"
 	"github.com/usher/usher/supervisor/routing"
 	"github.com/usher/usher/supervisor/routing/eval"
-	"github.com/usher/usher/supervisor/turn"
 )
 
 // wording is all of a team that the page can change.
@@ -112,12 +111,13 @@ func (h *Handler) bench(c *call) error {
 	}{before, after, comparison.Fixed, comparison.Broken, comparison.Noise()})
 }
 
-func (h *Handler) measure(c *call, team *agents.Team, cases []turn.Case) (eval.Report, error) {
-	d, err := h.config.Supervisor.Dispatcher(c.ctx, team, supervisor.DispatchOptions{CacheReplies: true})
+func (h *Handler) measure(c *call, team *agents.Team, cases []agents.Case) (eval.Report, error) {
+	router, err := h.config.Supervisor.Router(team, supervisor.RouterOptions{CacheReplies: true})
 	if err != nil {
 		return eval.Report{}, err
 	}
-	results, err := eval.Runner{Parallel: 4}.Run(c.ctx, d.Dispatch, cases)
+	_ = router.AwaitEncoder(c.ctx, nil) // without it words work alone, as they do in a turn
+	results, err := eval.Runner{Parallel: 4}.Run(c.ctx, router.Preview, cases)
 	if err != nil {
 		return eval.Report{}, err
 	}

@@ -18,7 +18,6 @@ import (
 	"go.opentelemetry.io/otel/propagation"
 
 	"github.com/usher/usher/internal/text"
-	"github.com/usher/usher/supervisor"
 	"github.com/usher/usher/supervisor/turn"
 	"github.com/usher/usher/tools"
 )
@@ -63,9 +62,9 @@ func (r refusal) with(code int, kind string) refusal {
 func refusalOf(err error) refusal {
 	r, ours := errors.AsType[refusal](err)
 	if !ours {
-		r.Fault = supervisor.FaultOf(err)
+		r.Fault = turn.FaultOf(err)
 	}
-	if errors.Is(err, supervisor.ErrTooLong) {
+	if errors.Is(err, turn.ErrTooLong) {
 		r.code = http.StatusRequestEntityTooLarge
 	}
 	r.code = cmp.Or(r.code, r.Status.HTTPCode())
@@ -94,7 +93,7 @@ func (h *Handler) serve(r route) http.HandlerFunc {
 		if r.access == anyone && err == nil {
 			level = slog.LevelDebug
 		}
-		h.config.Log.Log(c.ctx, level, "request", append(attributes, "status", cmp.Or(c.code, http.StatusOK), "ms", turn.Since(start))...)
+		h.config.Log.Log(c.ctx, level, "request", append(attributes, "status", cmp.Or(c.code, http.StatusOK), "ms", float64(time.Since(start).Microseconds())/1000)...)
 		h.metrics.requests.WithLabelValues(r.pattern, fmt.Sprint(cmp.Or(c.code, http.StatusOK))).Inc()
 	}
 }

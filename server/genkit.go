@@ -2,6 +2,7 @@ package server
 
 import (
 	"cmp"
+	"context"
 	"strconv"
 	"strings"
 	"time"
@@ -36,7 +37,7 @@ func (h *Handler) agentTurn(c *call) error {
 	if err := c.read(&r, true); err != nil {
 		return err
 	}
-	m, err := supervisor.MessageOf(&r.Data)
+	m, err := turn.MessageOf(&r.Data)
 	if err != nil {
 		return err
 	}
@@ -60,7 +61,7 @@ func (h *Handler) agentTurn(c *call) error {
 	}
 	s := h.openStream(c, emptyChunk)
 	out, err := h.takeTurn(c, session, m, r.Data.Detach, func(chunk *aix.AgentStreamChunk) {
-		if chunk, err := h.config.Supervisor.ShapeChunk(c.ctx, chunk); err != nil {
+		if chunk, err := h.shapeChunk(c.ctx, chunk); err != nil {
 			s.cancel()
 		} else if chunk != nil {
 			s.event(streamed{chunk})
@@ -94,8 +95,26 @@ func (h *Handler) takeTurn(c *call, session *supervisor.Session, m supervisor.Me
 		Message: record.Reply(), Error: record.PublicError(), Artifacts: record.NewArtifacts(),
 	}
 	send(&aix.AgentStreamChunk{TurnEnd: &aix.TurnEnd{SnapshotID: out.SnapshotID, FinishReason: out.FinishReason}})
-	out.State, err = s.ShapeState(c.ctx, session.State)
+	out.State, err = h.shapeState(c.ctx, session.State)
 	return out, err
+}
+
+// shapeState applies the host's transform, if there is one, to a state that is about to be given out.
+func (h *Handler) shapeState(ctx context.Context, state *aix.SessionState[turn.State]) (*aix.SessionState[turn.State], error) {
+	transform, _ := h.config.Supervisor.Transforms()
+	if state == nil || transform == nil {
+		return state, nil
+	}
+	return transform(ctx, state)
+}
+
+// shapeChunk does the same for a chunk, and returns nil for one that is to be left out.
+func (h *Handler) shapeChunk(ctx context.Context, chunk *aix.AgentStreamChunk) (*aix.AgentStreamChunk, error) {
+	_, transform := h.config.Supervisor.Transforms()
+	if transform == nil {
+		return chunk, nil
+	}
+	return transform(ctx, chunk)
 }
 
 // eventFor returns as much of an event as the caller may see. Errors' own words are for nobody.

@@ -10,6 +10,7 @@ import (
 	"github.com/modelcontextprotocol/go-sdk/mcp"
 
 	"github.com/usher/usher/supervisor"
+	"github.com/usher/usher/supervisor/turn"
 	"github.com/usher/usher/tools"
 )
 
@@ -66,7 +67,7 @@ func (d *mcpDesk) ask(agent string) mcp.ToolHandlerFor[question, answer] {
 		}
 		if q.Session != "" && !known { // a model that garbles the ID must not get an empty conversation without a word
 			if _, _, err := d.supervisor.Locate(ctx, session); err != nil {
-				return nil, answer{}, fmt.Errorf("%s; leave session out to start a new one", supervisor.FaultOf(err).Message)
+				return nil, answer{}, fmt.Errorf("%s; leave session out to start a new one", turn.FaultOf(err).Message)
 			}
 		}
 		r, err := d.supervisor.Send(ctx, session, supervisor.Message{Text: q.Message, Agent: agent, Unattended: true}, nil)

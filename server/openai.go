@@ -29,15 +29,15 @@ func (h *Handler) team(c *call) *agents.Team {
 	return h.config.Supervisor.Team()
 }
 
-func (h *Handler) models(c *call) []model {
-	all := []model{{ID: routingModel, Object: "model", OwnedBy: "usher", Description: "Shows each message to the right specialist."}}
+func (h *Handler) models(c *call) []listedModel {
+	all := []listedModel{{ID: routingModel, Object: "model", OwnedBy: "usher", Description: "Shows each message to the right specialist."}}
 	for path, a := range h.team(c).All() {
-		all = append(all, model{ID: path, Object: "model", OwnedBy: "usher", Description: a.Description})
+		all = append(all, listedModel{ID: path, Object: "model", OwnedBy: "usher", Description: a.Description})
 	}
 	return all
 }
 
-func (h *Handler) model(c *call, name string) (model, error) {
+func (h *Handler) model(c *call, name string) (listedModel, error) {
 	if path, err := h.team(c).Path(name); err == nil && name != routingModel {
 		name = path
 	}
@@ -46,13 +46,13 @@ func (h *Handler) model(c *call, name string) (model, error) {
 			return m, nil
 		}
 	}
-	return model{}, refuse(status.NotFound, "there is no model %q; use usher, or an agent from /v1/models", text.Line(name, 80)).with(http.StatusNotFound, "model_not_found")
+	return listedModel{}, refuse(status.NotFound, "there is no model %q; use usher, or an agent from /v1/models", text.Line(name, 80)).with(http.StatusNotFound, "model_not_found")
 }
 
 func (h *Handler) listModels(c *call) error {
 	return c.reply(struct {
-		Object string  `json:"object"`
-		Data   []model `json:"data"`
+		Object string        `json:"object"`
+		Data   []listedModel `json:"data"`
 	}{"list", h.models(c)})
 }
 
@@ -91,7 +91,7 @@ func (h *Handler) complete(c *call) error {
 		return err
 	}
 	reply.Agent, reply.Agents, reply.Usage = record.Agent(), record.Agents(), usageOf(record.Usage)
-	reply.Choices = []choice{{Message: &said{turn.Assistant, record.Text()}, FinishReason: finishReasonOf(record)}}
+	reply.Choices = []choice{{Message: &said{agents.Assistant, record.Text()}, FinishReason: finishReasonOf(record)}}
 	c.w.Header().Set(agentHeader, record.Agent())
 	return c.reply(reply)
 }
@@ -111,7 +111,7 @@ func (h *Handler) answer(c *call, m supervisor.Message, emit func(turn.Event)) (
 }
 
 func (h *Handler) streamCompletion(c *call, m supervisor.Message, chunk completion, usageApart bool) error {
-	s, role, gap := h.openStream(c, ": keep-alive\n\n"), turn.Assistant, ""
+	s, role, gap := h.openStream(c, ": keep-alive\n\n"), agents.Assistant, ""
 	chunk.Object = "chat.completion.chunk"
 	record, err := h.answer(c, m, func(e turn.Event) {
 		if e.Kind == turn.Routed && role == "" {

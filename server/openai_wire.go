@@ -4,16 +4,18 @@ import (
 	"cmp"
 	"encoding/json"
 	"errors"
-	"fmt"
 	"net/http"
 	"strings"
 
+	"github.com/firebase/genkit/go/ai"
 	"github.com/firebase/genkit/go/core/status"
 
 	"github.com/usher/usher/internal/text"
-	"github.com/usher/usher/models"
+	"github.com/usher/usher/models/model"
 	"github.com/usher/usher/supervisor"
 	"github.com/usher/usher/supervisor/turn"
+
+	"github.com/usher/usher/agents"
 )
 
 // chatRequest is what counts of a request for a chat completion. The rest, such as the client's own tools, is ignored.
@@ -29,35 +31,40 @@ type chatRequest struct {
 		IncludeUsage bool `json:"include_usage"`
 	} `json:"stream_options"`
 
-	Temperature         *float64    `json:"temperature"`
-	TopP                *float64    `json:"top_p"`
-	MaxTokens           int         `json:"max_tokens"`
-	MaxCompletionTokens int         `json:"max_completion_tokens"`
-	Stop                turn.Labels `json:"stop"`
-	N                   int         `json:"n"`
+	Temperature         *float64      `json:"temperature"`
+	TopP                *float64      `json:"top_p"`
+	MaxTokens           int           `json:"max_tokens"`
+	MaxCompletionTokens int           `json:"max_completion_tokens"`
+	Stop                agents.Labels `json:"stop"`
+	N                   int           `json:"n"`
 	ResponseFormat      struct {
 		Type string `json:"type"`
 	} `json:"response_format"`
 }
 
-// content is a text, or a list of parts that are all text.
-type content string
+// content is a text, or a list of parts.
+type content []*ai.Part
 
 func (c *content) UnmarshalJSON(data []byte) error {
-	if json.Unmarshal(data, (*string)(c)) == nil {
+	var whole string
+	if json.Unmarshal(data, &whole) == nil {
+		*c = content{ai.NewTextPart(whole)}
 		return nil
 	}
 	var parts []struct{ Type, Text string }
 	if json.Unmarshal(data, &parts) != nil {
 		return errors.New("content must be a text or a list of parts")
 	}
-	texts := make([]string, len(parts))
 	for i, part := range parts {
-		if texts[i] = part.Text; part.Type != "text" {
-			return fmt.Errorf("a message has a part of the type %q, and only text is taken", text.Line(part.Type, 40))
+		switch {
+		case part.Type != "text":
+			*c = append(*c, ai.NewMediaPart(part.Type, ""))
+		case i > 0: // in this protocol each part starts a line
+			*c = append(*c, ai.NewTextPart("\n"+part.Text))
+		default:
+			*c = append(*c, ai.NewTextPart(part.Text))
 		}
 	}
-	*c = content(strings.Join(texts, "\n"))
 	return nil
 }
 
@@ -67,29 +74,34 @@ func (r chatRequest) message() (m supervisor.Message, err error) {
 		last--
 	}
 	switch {
-	case last < 0 || r.Messages[last].Role != turn.User:
+	case last < 0 || r.Messages[last].Role != agents.User:
 		return m, invalid("the last message must be the user's")
 	case r.N > 1:
 		return m, invalid("n must be 1")
 	case cmp.Or(r.ResponseFormat.Type, "text") != "text":
 		return m, invalid("response_format must be text")
 	}
-	b := &supervisor.Brought{Settings: models.Settings{Temperature: r.Temperature, TopP: r.TopP, MaxOutputTokens: max(0, cmp.Or(r.MaxCompletionTokens, r.MaxTokens))}}
+	client := &turn.ClientHistory{Settings: model.Settings{Temperature: r.Temperature, TopP: r.TopP, MaxOutputTokens: max(0, cmp.Or(r.MaxCompletionTokens, r.MaxTokens))}}
 	if len(r.Stop) > 0 && r.Stop[0] != "" {
-		b.Settings.StopSequences = r.Stop
+		client.Settings.StopSequences = r.Stop
 	}
 	for i, said := range r.Messages {
+		written, err := turn.Message{Parts: said.Content}.Input()
+		if err != nil {
+			return m, err
+		}
 		switch {
 		case said.Role == "system" || said.Role == "developer":
-			b.Instructions = strings.TrimSpace(b.Instructions + "\n\n" + string(said.Content))
-		case i == last || said.Role == "tool" || said.Role == "function" || turn.Blank(string(said.Content)):
+			client.Instructions = strings.TrimSpace(client.Instructions + "\n\n" + written)
+		case i == last || said.Role == "tool" || said.Role == "function" || text.Blank(written):
 		default:
-			if b.Turns, err = turn.Append(b.Turns, turn.Message{Role: said.Role, Text: string(said.Content), Agent: said.Name}); err != nil {
+			client.Turns, err = turn.Append(client.Turns, agents.Message{Role: said.Role, Text: written, Agent: said.Name})
+			if err != nil {
 				return m, invalid("messages[%d]: %s", i, text.Line(err.Error(), 200))
 			}
 		}
 	}
-	return supervisor.Message{Text: string(r.Messages[last].Content), Brought: b, Unattended: true}, nil
+	return supervisor.Message{Parts: r.Messages[last].Content, ClientHistory: client, Unattended: true}, nil
 }
 
 // completion is a whole reply, or one chunk of a streamed one. Agent and Agents are ours.
@@ -135,7 +147,7 @@ func finishReasonOf(r *turn.Record) *string {
 	return new(cmp.Or(map[string]string{"length": "length", turn.StepLimit: "length", turn.Loop: "length", "blocked": "content_filter"}[r.FinishReason], "stop"))
 }
 
-type model struct {
+type listedModel struct {
 	ID          string `json:"id"`
 	Object      string `json:"object"`
 	Created     int64  `json:"created"`

@@ -8,6 +8,7 @@ import (
 
 	"github.com/usher/usher/internal/text"
 	"github.com/usher/usher/supervisor"
+	"github.com/usher/usher/supervisor/history"
 	"github.com/usher/usher/supervisor/store"
 	"github.com/usher/usher/supervisor/turn"
 )
@@ -35,7 +36,7 @@ func (h *Handler) listSessions(c *call) error {
 	var sessions []store.Session
 	var hits []store.Hit
 	var err error
-	if query := c.URL.Query().Get("q"); turn.Blank(query) {
+	if query := c.URL.Query().Get("q"); text.Blank(query) {
 		sessions, err = s.Sessions(c.ctx, whose, aPage)
 	} else {
 		hits, err = s.Search(c.ctx, whose, text.Head(query, 500), aPage)
@@ -145,7 +146,7 @@ func (h *Handler) showRequest(c *call) error {
 	if err != nil || n < 1 || n > len(calls) {
 		return errNoTurn
 	}
-	request, err := supervisor.Rebuild(c.ctx, h.config.Store, r, calls[n-1])
+	request, err := history.Rebuild(c.ctx, h.config.Store, r, calls[n-1])
 	if err != nil {
 		return err
 	}

@@ -86,7 +86,7 @@ func TestAPausedTurnGoesOnAfterARestart(t *testing.T) {
 		equal(t, "streamed", strings.TrimSpace(b.shown(turn.Text)), "sent hi;done")
 		contains(t, done.Text(), paused.Text())
 		_, err := b.decide(t.Context(), turn.Yes, "")
-		equal(t, "a second verdict is refused", errors.Is(err, store.ErrNothingPending), true)
+		equal(t, "a second verdict is refused", errors.Is(err, turn.ErrNothingPending), true)
 	})
 }
 
@@ -174,9 +174,9 @@ func TestRulesDecideWhoIsAsked(t *testing.T) {
 	b = b.restart()
 	equal(t, "reserved", b.say("send b").Pending[0].Operator, true)
 	_, err := b.decide(t.Context(), turn.Yes, "")
-	equal(t, "the user's yes", err, supervisor.ErrNotOperator)
+	equal(t, "the user's yes", err, turn.ErrNotOperator)
 	_, err = b.decide(tools.WithCaller(t.Context(), tools.Caller{User: "other"}), turn.No, "")
-	equal(t, "a stranger's no", errors.Is(err, store.ErrNotFound), true)
+	equal(t, "a stranger's no", errors.Is(err, turn.ErrNotFound), true)
 	must(b.decide(tools.WithCaller(t.Context(), tools.Caller{User: "boss", Operator: true}), turn.Yes, ""))
 	equal(t, "sent", box.String(), "a b")
 

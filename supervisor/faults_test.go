@@ -183,7 +183,7 @@ func TestTheClockIsReadEachTurnInTheUsersZone(t *testing.T) {
 
 func TestMessagesThatAreTooLarge(t *testing.T) {
 	b := newBench(t, supervisor.Config{ContextTokens: 2000, MaxTurnTokens: 20_000}, inOrder(Say("ok")))
-	if _, err := b.try(t.Context(), strings.Repeat("x", supervisor.MaxMessageBytes+1)); !errors.Is(err, supervisor.ErrTooLong) {
+	if _, err := b.try(t.Context(), strings.Repeat("x", turn.MaxMessageBytes+1)); !errors.Is(err, turn.ErrTooLong) {
 		t.Errorf("over 8 MiB: %v", err)
 	}
 	b.fail("@general "+strings.Repeat("word ", 4000), "general must read", "about 5000 tokens", "window of 2000")

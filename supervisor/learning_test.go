@@ -41,7 +41,7 @@ func (b *bench) school() {
 }
 
 func (b *bench) lessons() []turn.Lesson {
-	return must(b.store.Lessons(b.tb.Context(), supervisor.RosterOf(b.Team()).Scope("")))
+	return must(b.store.Lessons(b.tb.Context(), routing.ScopeOf(b.Team(), "")))
 }
 
 func (b *bench) routes(text, want string) {
@@ -168,7 +168,7 @@ func TestAChatNeverWaitsForTheEncoderAndADispatcherDoes(t *testing.T) {
 	b := newBench(t, c, teacher)
 	b.routes("a refund please", "billing by model")
 	close(offline)
-	d := must(b.Dispatcher(t.Context(), b.Team(), supervisor.DispatchOptions{}))
-	equal(t, "error", fmt.Sprint(d.EncoderError), "offline")
-	equal(t, "agent", must(d.Dispatch(t.Context(), "a refund please", turn.Conversation{})).Agents[0], "billing")
+	router := must(b.Router(b.Team(), supervisor.RouterOptions{}))
+	equal(t, "error", fmt.Sprint(router.AwaitEncoder(t.Context(), nil)), "offline")
+	equal(t, "agent", must(router.Preview(t.Context(), "a refund please", turn.Conversation{})).Agents[0], "billing")
 }

@@ -68,7 +68,7 @@ func rebuildAll(b *bench) (all []Request, marks map[history.Mark]bool) {
 	for n := range len(b.records()) {
 		r := *must(b.store.Explained(ctx, b.session.ID, n+1))
 		for _, call := range turn.Calls(r.Steps) {
-			rebuilt := must(supervisor.Rebuild(ctx, b.store, &r, call))
+			rebuilt := must(history.Rebuild(ctx, b.store, &r, call))
 			request := RequestOf(rebuilt.Messages)
 			for _, tool := range rebuilt.Tools {
 				request.Tools = append(request.Tools, tool.Name)

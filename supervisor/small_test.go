@@ -6,6 +6,7 @@ import (
 	"testing"
 
 	"github.com/usher/usher/supervisor"
+	"github.com/usher/usher/supervisor/history"
 	"github.com/usher/usher/supervisor/turn"
 	. "github.com/usher/usher/ushertest"
 )
@@ -82,7 +83,7 @@ func TestASmallModelsTimesAreNeverItsOwn(t *testing.T) {
 			equal(t, "streamed", b.shown(turn.Text), r.Text())
 			contains(t, b.request().Schema, `"tool":{"const":"convert_time"},"time":{"type":"string"},"from"`)
 			lacks(t, b.request().Schema, "current_time")
-			rebuilt := must(supervisor.Rebuild(t.Context(), b.store, r, turn.Calls(r.Steps)[r.Usage.Calls-1]))
+			rebuilt := must(history.Rebuild(t.Context(), b.store, r, turn.Calls(r.Steps)[r.Usage.Calls-1]))
 			equal(t, "the rebuilt request", RequestOf(rebuilt.Messages).Text(), b.request().Text())
 		}
 	}

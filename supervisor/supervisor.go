@@ -1,6 +1,5 @@
-// Package supervisor routes each turn of a conversation to a team's
-// specialists. It is a Genkit custom agent, and has one door of its own for
-// front ends: [Supervisor.Send].
+// Package supervisor routes each turn of a conversation to a team's specialists. A turn comes
+// in through [Supervisor.Send] or through the Genkit agent, and both lead to take in turn.go.
 package supervisor
 
 import (
@@ -8,35 +7,46 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"sync"
 	"sync/atomic"
 
 	"github.com/firebase/genkit/go/ai"
 	aix "github.com/firebase/genkit/go/ai/exp"
 	"github.com/firebase/genkit/go/genkit"
-	genkitx "github.com/firebase/genkit/go/genkit/exp"
-	lru "github.com/hashicorp/golang-lru/v2"
 
 	"github.com/usher/usher/agents"
-	"github.com/usher/usher/models"
+	"github.com/usher/usher/internal/background"
 	"github.com/usher/usher/supervisor/history"
+	"github.com/usher/usher/supervisor/internal/llm"
+	"github.com/usher/usher/supervisor/internal/session"
+	"github.com/usher/usher/supervisor/internal/specialist"
 	"github.com/usher/usher/supervisor/routing"
-	"github.com/usher/usher/supervisor/store"
 	"github.com/usher/usher/supervisor/turn"
+
+	"github.com/usher/usher/models/model"
 )
 
 // Router says who may choose the agent.
-type Router string
+type Router = routing.Mode
 
 // The ways of routing.
 const (
 	// RouteAuto asks the model when the local router is unsure, unless the model is too small to route.
-	RouteAuto Router = "auto"
+	RouteAuto = routing.ModeAuto
 	// RouteModel always asks the model.
-	RouteModel Router = "model"
+	RouteModel = routing.ModeModel
 	// RouteLocal never asks the model, and takes the local router's best guess.
-	RouteLocal Router = "local"
+	RouteLocal = routing.ModeLocal
 )
+
+// Encoder says how to get the local router's sentence encoder.
+type Encoder = routing.EncoderSource
+
+// Models opens models by name. A *models.Set is one.
+type Models interface {
+	// Validate finds what is wrong with a name without asking any server.
+	Validate(name string) error
+	Open(ctx context.Context, name string) (*model.Model, error)
+}
 
 // HistoryMode says what becomes of turns that no longer fit.
 type HistoryMode string
@@ -56,8 +66,8 @@ type Config struct {
 	// Model is for the routing call, the summary and every agent that names no other.
 	Model string
 	// Models opens models by name. Default those that Genkit has.
-	Models *models.Set
-	// Store keeps sessions. One that is a [Transcript] adds turn records, recall
+	Models Models
+	// Store keeps sessions. usher's own adds turn records, recall, lessons
 	// and lasting facts. Default none: the client keeps the state.
 	Store aix.SessionStore[turn.State]
 	// Router defaults to [RouteAuto].
@@ -90,91 +100,72 @@ type Config struct {
 	StreamTransform aix.StreamTransform
 }
 
-// Transcript is what usher's own store can do beyond a Genkit session store.
-// The store package documents each method.
-type Transcript interface {
-	Locate(ctx context.Context, session, snapshot string) (id, owner string, err error)
-	Lease(ctx context.Context, l store.Lease) (store.Start, error)
-	Commit(ctx context.Context, r *turn.Record, scope turn.Scope, after string) error
-	Abort(ctx context.Context, snapshot string) error
-	Erase(ctx context.Context, owner string) error
-	claims
-
-	Record(ctx context.Context, snapshot string) (*turn.Record, error)
-	Span(ctx context.Context, session string, from, to int) ([]turn.Record, error)
-	Blob(ctx context.Context, session, hash string) (string, error)
-	Conversation(ctx context.Context, session string, size int, summarized bool) (turn.Conversation, error)
-	history.Index
-
-	Backlog(ctx context.Context, session string, through, size int) (turn.Conversation, []string, error)
-	SaveSummary(ctx context.Context, snapshot string, step turn.Step, blobs map[string]string) error
-
-	Learning(ctx context.Context, scope turn.Scope) (turn.Learning, error)
-	Lessons(ctx context.Context, scope turn.Scope) ([]turn.Lesson, error)
-	Teach(ctx context.Context, scope turn.Scope, snapshot string, l *turn.Lesson) error
-
-	Facts(ctx context.Context, owner string) ([]turn.Fact, error)
-	Limits(ctx context.Context, model string) (turn.Limits, error)
-	SaveLimits(ctx context.Context, model string, l turn.Limits) error
-}
-
 // Supervisor holds conversations. It is safe for concurrent use.
 type Supervisor struct {
 	config Config
 	agent  *aix.Agent[turn.State]
-	// sessions and claims are nil without a store, and transcript with a plain one too.
-	sessions   aix.SessionStore[turn.State]
-	claims     claims
-	transcript Transcript
-	crew       atomic.Pointer[crew]
-	compactor  compactor
-	digests    *lru.Cache[digest, string]
-	// held has a channel for each session that is in a turn, which is closed when that ends.
-	held sync.Map
-	// rateLimited is when a provider last answered 429, in Unix seconds.
-	rateLimited atomic.Int64
-	warming     atomic.Pointer[context.CancelFunc]
-	encoder     func() (routing.Encoder, error)
-	// background is detached turns, and the work that prepares routers. It ends with alive.
-	background sync.WaitGroup
-	alive      context.Context
-	stop       context.CancelFunc
 
-	mu     sync.Mutex
-	gauged map[string]*gauged
+	sessions    *session.Sessions
+	router      atomic.Pointer[routing.Router]
+	specialists *specialist.Runner
+	summarizer  *history.Summarizer
+	models      *llm.Client
+	// background has detached turns, and the work that is done between turns.
+	background *background.Group
 }
 
 // New defines the Genkit agent "supervisor" on g, which must have been
 // initialized with [genkit.WithExperimental].
 func New(g *genkit.Genkit, c Config) (*Supervisor, error) {
-	if c.Models == nil {
-		c.Models = models.Registered(g)
-	}
-	c.Router, c.HistoryMode = cmp.Or(c.Router, RouteAuto), cmp.Or(c.HistoryMode, Summarize)
-	c.SummaryModel, c.MaxTurnTokens = cmp.Or(c.SummaryModel, c.Model), cmp.Or(c.MaxTurnTokens, DefaultMaxTurnTokens)
+	c = c.withDefaults(g)
 	if err := c.validate(); err != nil {
 		return nil, err
 	}
-	s := &Supervisor{config: c, gauged: map[string]*gauged{}}
-	s.alive, s.stop = context.WithCancel(context.Background())
-	s.encoder = sync.OnceValues(func() (routing.Encoder, error) { return c.Encoder.Open(s.alive) })
-	s.digests, _ = lru.New[digest, string](mostDigests) // only a size of 0 fails
+	s := &Supervisor{config: c, background: background.NewGroup()}
+	limits, _ := c.Store.(llm.LimitStore)
+	s.models = llm.New(llm.Config{
+		Models:        c.Models,
+		Default:       c.Model,
+		ContextTokens: c.ContextTokens,
+		HistoryTokens: c.HistoryTokens,
+		Limits:        limits,
+		Middleware:    c.Middleware,
+	})
+	s.sessions = session.New(session.Config{
+		Store:        c.Store,
+		Summaries:    c.HistoryMode == Summarize,
+		HistoryBytes: s.historyBytes,
+		InitialState: c.InitialState,
+		MaxTokens:    c.MaxTurnTokens,
+	})
+	s.summarizer = history.NewSummarizer(history.SummarizerConfig{
+		Models:     s.models,
+		Model:      c.SummaryModel,
+		Budget:     func(ctx context.Context) (history.Budget, error) { return s.specialists.Budget(ctx, s.Team()) },
+		MaxTokens:  c.MaxTurnTokens,
+		Off:        c.HistoryMode == Trim,
+		Background: s.background,
+	})
+	s.specialists = &specialist.Runner{Models: s.models, Summarizer: s.summarizer, Background: s.background, Warm: c.Warm, Speculate: !c.NoSpeculation}
 	if err := s.SetTeam(c.Team); err != nil {
 		return nil, err
 	}
-	options := []aix.AgentOption[turn.State]{
-		aix.WithDescription[turn.State]("Shows each message to the right specialist."),
-		aix.WithStateTransform(c.StateTransform), aix.WithStreamTransform[turn.State](c.StreamTransform),
+	if err := s.defineAgent(g); err != nil {
+		return nil, err
 	}
-	if c.Store != nil {
-		s.sessions, s.claims = ownedStore(c.Store), snapshotClaims{c.Store}
-		options = append(options, aix.WithSessionStore(s.sessions))
-	}
-	if s.transcript, _ = c.Store.(Transcript); s.transcript != nil {
-		s.claims = s.transcript
-	}
-	s.agent = genkitx.DefineCustomAgent(g, "supervisor", s.converse, options...)
 	return s, nil
+}
+
+func (c Config) withDefaults(g *genkit.Genkit) Config {
+	if c.Models == nil {
+		c.Models = model.Registered{Genkit: g}
+	}
+	c.Router = cmp.Or(c.Router, RouteAuto)
+	c.HistoryMode = cmp.Or(c.HistoryMode, Summarize)
+	c.SummaryModel = cmp.Or(c.SummaryModel, c.Model)
+	c.MaxTurnTokens = cmp.Or(c.MaxTurnTokens, DefaultMaxTurnTokens)
+	c.Encoder = c.Encoder.Shared()
+	return c
 }
 
 func (c Config) validate() error {
@@ -191,13 +182,5 @@ func (c Config) validate() error {
 	return cmp.Or(c.Models.Validate(c.Model), c.Models.Validate(c.SummaryModel))
 }
 
-// Agent returns the supervisor as a Genkit agent. [tools.WithCaller] sets the user for it too.
-func (s *Supervisor) Agent() *aix.Agent[turn.State] { return s.agent }
-
 // Close cancels detached turns, and abandons summaries for a later process to take up. It leaves the team and the store open.
-func (s *Supervisor) Close() {
-	s.stop()
-	s.compactor.cancel(func(*job) bool { return true })
-	_ = s.Wait(context.Background())
-	s.background.Wait()
-}
+func (s *Supervisor) Close() { s.background.Stop() }

@@ -75,7 +75,7 @@ func TestAUserReachesOnlyTheirAgents(t *testing.T) {
 	_, err := b.try(ctx, "@cards hello")
 	contains(t, fmt.Sprint(err), "unknown agent")
 	_, err = b.try(tools.WithCaller(ctx, tools.Caller{Agents: []string{}}), "hello")
-	equal(t, "with none", err, supervisor.ErrNoAgents)
+	equal(t, "with none", err, turn.ErrNoAgents)
 }
 
 func TestAFallbackTakesOverUnlessTextWasShown(t *testing.T) {

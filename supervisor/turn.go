@@ -2,170 +2,116 @@ package supervisor
 
 import (
 	"context"
-	"errors"
 	"fmt"
-	"slices"
-	"sync"
-	"sync/atomic"
-	"time"
+	"maps"
 
-	"github.com/usher/usher/supervisor/history"
+	"github.com/firebase/genkit/go/core/tracing"
+
+	"github.com/usher/usher/internal/text"
+	"github.com/usher/usher/supervisor/internal/delegate"
+	"github.com/usher/usher/supervisor/internal/session"
+	"github.com/usher/usher/supervisor/internal/specialist"
+	"github.com/usher/usher/supervisor/routing"
 	"github.com/usher/usher/supervisor/turn"
-	"github.com/usher/usher/tools"
 )
 
-// run is one turn under way.
-type run struct {
-	*Supervisor
-	session *Session
-	message Message
-	// caller is who the turn is for, and decider who gave its verdicts.
-	caller, decider tools.Caller
-	start           time.Time
-	deliver         func(turn.Event)
-	// detached turns outlast their caller, and those inGenkit have come through the Genkit agent.
-	detached, inGenkit bool
-	aborted            context.Context
-	abort              func()
-	waiting            sync.Once
-	releases           []func()
+// take is one turn, whichever door it has come through. It returns the turn's error, and the record is t's.
+func (s *Supervisor) take(ctx context.Context, t openTurn) error {
+	request := routingRequest(t)
+	work := s.specialistTurn(t)
+	delegation := delegate.New(t.router, request, s.specialists, work)
+	request.Likely = delegation.Speculate
 
-	team *crew
-	// head is the snapshot that the session was at.
-	head         string
-	conversation turn.Conversation
-	facts        []turn.Fact
-	kept         *tools.Session
-	// paused is the turn as it stood, if this run goes on with it.
-	paused *turn.Record
-	// carried is the state of a session without a transcript, and carriedBlobs are its artifacts.
-	carried      *sessionState
-	carriedBlobs turn.Blobs
-	// chain has a digest for each turn that a client has brought.
-	chain []digest
+	s.specialists.StopWarming()
+	endSummary := s.summarizer.During(ctx, t.Past, t.Meter)
 
-	// handedBack are the agents that have returned the message.
-	handedBack []string
-
-	record *turn.Record
-	ledger ledger
-	steps  atomic.Int32
-	// answering is set by the first text.
-	answering atomic.Bool
-
-	recalled sync.Once
-	quotes   []history.Quote
-}
-
-// take is the turn.
-func (r *run) take(ctx context.Context) error {
-	defer r.leave()
-	ctx, cancel := context.WithCancel(tools.WithSession(tools.WithCaller(ctx, r.caller), r.kept))
-	defer cancel()
-	defer context.AfterFunc(r.aborted, cancel)()
-
-	summarized := r.makeWay(ctx)
-	top := r.newDesk(r.team, &turn.Step{Steps: r.record.Steps}, r.emit)
-	top.named = r.message.Agent
-	err := top.supervise(ctx, r.record.Pause) // who answers and why, and their answers, straight to the user
-	for err == nil && top.handedBack != "" {
-		r.handedBack = append(r.handedBack, top.handedBack)
-		top = r.newDesk(r.team, top.step, r.emit)
-		top.named = r.message.Agent
-		err = top.supervise(ctx, nil)
-	}
-	err = r.conclude(ctx, top, err)
-	summarized()
-	if err := r.commit(ctx); err != nil { // on disk before the turn is called done
+	decision := t.router.Route(ctx, request) // who answers, and why
+	ending := delegation.Run(ctx, decision)  // they answer, straight to the user
+	endSummary(&ending)
+	err := t.Commit(ctx, ending) // stored before the turn is called done
+	if !t.Saved {
 		return err
 	}
-	r.compactLater(ctx) // never on the user's time
-	r.studyLater()
-	r.warmLater(ctx)
+	s.summarizer.Later(ctx, t.Past, t.Conversation) // this and the rest are never on the user's time
+	t.router.RetrainLater(ctx, t.Record)
+	s.specialists.WarmLater(ctx, work, t.Record)
 	return err
 }
 
-// emit passes an event to the user. Its callers take turns.
-func (r *run) emit(e turn.Event) {
-	if e.Kind == turn.Text && !r.answering.Swap(true) {
-		r.record.FirstTokenMS = r.ledger.now()
-	}
-	r.deliver(e)
+// openTurn is a turn that holds its session, with the router of the team as its user knows it.
+type openTurn struct {
+	*session.Turn
+	router *routing.Router
+	// unattended is set if nobody can be asked for approval.
+	unattended bool
 }
 
-// step counts a model call against the budget that all agents of the turn share.
-func (r *run) step() error {
-	limit := r.team.Steps
-	if limit == 0 {
-		limit = 16
-	}
-	if int(r.steps.Add(1)) > limit {
-		return stepLimit("the turn stopped at its limit of %d steps; raise steps: in supervisor.prompt if the work needs more", limit)
-	}
-	return nil
-}
-
-// conclude writes the outcome into the record, and returns the turn's error.
-// A turn with one whole answer has not failed, whatever else went wrong.
-func (r *run) conclude(ctx context.Context, top *desk, err error) error {
-	record := r.record
-	record.Steps, record.Answers, record.Status, record.FinishReason = top.step.Steps, top.answers, turn.OK, string(top.cut)
-	if r.paused == nil {
-		record.Route, record.Lesson = top.route, r.lessonOf(top)
-		record.Route.HandedBack = r.handedBack
-	}
-	if errors.Is(err, errPaused) && ctx.Err() == nil {
-		record.Status, record.FinishReason, record.Pause, record.Pending = turn.AwaitingApproval, "interrupted", top.pause, top.pending
-		return nil
-	}
-	record.Withdraw(func(*turn.Step) turn.Result { return turn.Result{Error: "not run: the turn ended first"} })
-	all := errors.Join(append(top.failures, err)...)
-	answered := slices.ContainsFunc(record.Answers, func(a turn.Answer) bool { return a.Error == "" })
-	if err == nil && !answered {
-		err = top.failures[0]
-	}
-	switch limit, _ := errors.AsType[limitError](all); {
-	case ctx.Err() != nil && all != nil:
-		record.Status, record.FinishReason = turn.Cancelled, "aborted"
-		if !record.Route.Corrected { // the user may have stopped it for going to the wrong agent
-			record.Lesson = nil
-		}
-		return ctx.Err()
-	case limit.steps:
-		record.FinishReason = turn.StepLimit
-	case !answered:
-		record.FinishReason = "failed"
-	case record.FinishReason == "":
-		record.FinishReason = "stop"
-	}
-	if !answered {
-		record.Status, record.Error, record.Fault = turn.Failed, err.Error(), FaultOf(err)
-		return err
-	}
+// open checks a message, waits for its session and loads it. The turn must then be given to [Supervisor.run].
+func (s *Supervisor) open(ctx context.Context, request session.Request) (openTurn, error) {
+	target, err := s.sessions.Resolve(ctx, request)
 	if err != nil {
-		top.notify("%v", err)
+		return openTurn{}, err
 	}
-	return nil
+	router, err := s.router.Load().For(target.Caller)
+	if err != nil {
+		return openTurn{}, err
+	}
+	t, err := s.sessions.Open(ctx, target, router.Team(), router.Scope(target.Caller.User))
+	return openTurn{Turn: t, router: router, unattended: request.Message.Unattended}, err
 }
 
-// commit stores the turn, even one that was cancelled.
-func (r *run) commit(ctx context.Context) error {
-	record, save := r.record, r.saveCarried
-	record.Usage, record.TotalMS, record.Kept, record.Blobs = r.ledger.total(), r.ledger.now(), r.kept.Kept(), r.ledger.blobs.All()
-	latest := record.Exchange
-	latest.Turn = r.conversation.Last().Turn + 1 // after a client's own turns, it differs from the record's
-	r.conversation.Turns = append(slices.Clip(r.conversation.Turns), latest)
-	if r.transcript != nil {
-		save = r.saveStored
+// run takes an open turn in a span of its own, and frees its session.
+func (s *Supervisor) run(ctx context.Context, t openTurn) error {
+	defer t.Close()
+	type outline struct {
+		Agents []string    `json:"agents"`
+		Route  turn.Route  `json:"route"`
+		Text   string      `json:"text"`
+		Status turn.Status `json:"status"`
 	}
-	if cause := save(context.WithoutCancel(ctx)); cause != nil {
-		err := fmt.Errorf("the turn was not saved: %w", cause)
-		record.Status, record.FinishReason, record.Error, record.Fault = turn.Failed, "failed", err.Error(), FaultOf(cause)
-		record.Snapshot, record.Pending = "", nil
-		return err
+	record := t.Record
+	span := &tracing.SpanMetadata{Name: "turn", Type: "flowStep", Metadata: map[string]string{"usher:session": record.Session}}
+	_, err := tracing.RunInNewSpan(t.Context(ctx), span, text.Clip(record.Input, 4000), func(ctx context.Context, _ string) (outline, error) {
+		err := s.take(ctx, t)
+		maps.Copy(span.Metadata, map[string]string{
+			"usher:agent":        record.Agent(),
+			"usher:route":        string(record.Route.By),
+			"usher:status":       string(record.Status),
+			"usher:inputTokens":  fmt.Sprint(record.Usage.InputTokens),
+			"usher:outputTokens": fmt.Sprint(record.Usage.OutputTokens),
+		})
+		return outline{Agents: record.Agents(), Route: record.Route, Text: record.Text(), Status: record.Status}, err
+	})
+	return err
+}
+
+func routingRequest(t openTurn) routing.Request {
+	return routing.Request{
+		Message:       t.Record.Input,
+		Conversation:  t.Conversation,
+		ClientHistory: t.Client != nil,
+		Named:         t.Named,
+		Corrects:      t.Corrects,
+		Retry:         t.Retry,
+		Paused:        t.Paused,
+		Meter:         t.Meter,
+		Emit:          t.Emit,
 	}
-	for _, p := range record.Pending { // only now can it be decided
-		r.emit(turn.Event{Kind: turn.ApprovalNeeded, Agent: p.Agent, Pending: &p})
+}
+
+func (s *Supervisor) specialistTurn(t openTurn) *specialist.Turn {
+	return &specialist.Turn{
+		Team:           t.router.Team(),
+		Session:        t.Tools,
+		Input:          t.Record.Input,
+		Conversation:   t.Conversation,
+		Past:           t.Past,
+		Facts:          t.Facts,
+		Client:         t.Client,
+		Meter:          t.Meter,
+		Claims:         t.Claims,
+		Unattended:     t.unattended,
+		Decider:        t.Decider.User,
+		OffersHandBack: s.config.Router != RouteModel,
 	}
-	return nil
 }

@@ -9,7 +9,6 @@ import (
 	"github.com/firebase/genkit/go/ai"
 
 	"github.com/usher/usher/internal/text"
-	"github.com/usher/usher/supervisor/turn"
 )
 
 const mostArtifacts, mostArtifactBytes = 100, 1 << 20
@@ -45,7 +44,7 @@ func saveArtifact(ctx *ai.ToolContext, a artifact) (string, error) {
 	case len(a.Content) > mostArtifactBytes:
 		return "", fmt.Errorf("the content has %d bytes, and the limit is %d; save it in parts", len(a.Content), mostArtifactBytes)
 	}
-	return fmt.Sprintf("Saved %s (%d bytes).", a.Name, len(a.Content)), s.Change(func(k *turn.Kept) error {
+	return fmt.Sprintf("Saved %s (%d bytes).", a.Name, len(a.Content)), s.Change(func(k *SessionState) error {
 		if k.Artifacts == nil {
 			k.Artifacts = map[string]string{}
 		}
@@ -62,13 +61,10 @@ func readArtifact(ctx *ai.ToolContext, q artifactQuery) (string, error) {
 	if err != nil {
 		return "", err
 	}
-	all := s.Kept().Artifacts
+	all := s.State().Artifacts
 	hash, ok := all[q.Name]
 	if !ok {
 		return "", fmt.Errorf("there is no artifact %q (%s)", q.Name, text.Hint(q.Name, slices.Sorted(maps.Keys(all))))
 	}
-	if content, ok := s.Blobs.All()[hash]; ok {
-		return content, nil
-	}
-	return s.Stored(ctx, hash)
+	return s.Blobs.Get(ctx, hash)
 }

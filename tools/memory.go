@@ -3,16 +3,22 @@ package tools
 import (
 	"context"
 	"errors"
+	"time"
 
 	"github.com/firebase/genkit/go/ai"
-
-	"github.com/usher/usher/supervisor/turn"
 )
+
+// Fact is something that a user asked to have remembered across sessions.
+type Fact struct {
+	ID   int       `json:"id"`
+	Text string    `json:"text"`
+	Time time.Time `json:"time"`
+}
 
 // FactStore keeps each user's lasting facts.
 type FactStore interface {
-	Remember(ctx context.Context, user, fact string) (turn.Fact, error)
-	Forget(ctx context.Context, user, which string) (turn.Fact, error)
+	Remember(ctx context.Context, user, fact string) (Fact, error)
+	Forget(ctx context.Context, user, which string) (Fact, error)
 }
 
 var errShared = errors.New("no facts are kept through this interface, since several people may share it")

@@ -8,23 +8,37 @@ import (
 	"maps"
 	"slices"
 	"sync"
-
-	"github.com/usher/usher/supervisor/turn"
 )
 
 // mostStateBytes is the size, as JSON, of the largest session state.
 const mostStateBytes = 256 << 10
 
+// SessionState is what a session carries from turn to turn, beside what was said.
+type SessionState struct {
+	// Data is the host's own state.
+	Data json.RawMessage `json:"data,omitempty"`
+	// Allowed lists the tools that were approved for the whole session.
+	Allowed []string `json:"allowed,omitempty"`
+	// Place is where the user last said that they are.
+	Place string `json:"place,omitempty"`
+	// Artifacts maps each one's name to its blob.
+	Artifacts map[string]string `json:"artifacts,omitempty"`
+}
+
+// Blobs holds a session's texts, each under its hash.
+type Blobs interface {
+	Put(text string) (hash string)
+	Get(ctx context.Context, hash string) (string, error)
+}
+
 // Session is the conversation that a tool is called in. The supervisor makes
 // one for each turn, and stores what it holds with the turn.
 type Session struct {
-	ID string
-	// Blobs takes the texts that are new in this turn, and Stored reads the older ones.
-	Blobs  *turn.Blobs
-	Stored func(ctx context.Context, hash string) (string, error)
+	ID    string
+	Blobs Blobs
 
-	mu   sync.Mutex
-	kept turn.Kept
+	mu    sync.Mutex
+	state SessionState
 }
 
 type sessionKey struct{}
@@ -42,25 +56,27 @@ func SessionOf(ctx context.Context) (*Session, error) {
 	return nil, errors.New("there is no session outside a turn")
 }
 
-// Kept returns what the session holds now.
-func (s *Session) Kept() turn.Kept {
+// State returns what the session holds now.
+func (s *Session) State() SessionState {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	return s.kept
+	return s.state
 }
 
 // Change runs do on a copy of what the session holds, which replaces it unless do fails.
-func (s *Session) Change(do func(*turn.Kept) error) error {
+func (s *Session) Change(do func(*SessionState) error) error {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	next := turn.Kept{Data: s.kept.Data, Allowed: slices.Clone(s.kept.Allowed), Artifacts: maps.Clone(s.kept.Artifacts)}
+	next := s.state
+	next.Allowed = slices.Clone(next.Allowed)
+	next.Artifacts = maps.Clone(next.Artifacts)
 	if err := do(&next); err != nil {
 		return err
 	}
 	if len(next.Data) > mostStateBytes {
 		return fmt.Errorf("the session's state would have %d bytes, and the limit is %d", len(next.Data), mostStateBytes)
 	}
-	s.kept = next
+	s.state = next
 	return nil
 }
 
@@ -70,7 +86,7 @@ func State[T any](ctx context.Context) (state T, err error) {
 	if err != nil {
 		return state, err
 	}
-	return turn.StateIn[T](s.Kept().Data)
+	return DecodeState[T](s.State().Data)
 }
 
 // UpdateState changes the host's state for the session. Agents that run at once take turns at it.
@@ -79,8 +95,8 @@ func UpdateState[T any](ctx context.Context, update func(*T)) error {
 	if err != nil {
 		return err
 	}
-	return s.Change(func(k *turn.Kept) error {
-		state, err := turn.StateIn[T](k.Data)
+	return s.Change(func(k *SessionState) error {
+		state, err := DecodeState[T](k.Data)
 		if err != nil {
 			return err
 		}
@@ -88,4 +104,12 @@ func UpdateState[T any](ctx context.Context, update func(*T)) error {
 		k.Data, err = json.Marshal(state)
 		return err
 	})
+}
+
+// DecodeState reads the host's state from [SessionState.Data]. No data is the zero value.
+func DecodeState[T any](data json.RawMessage) (state T, err error) {
+	if len(data) > 0 {
+		err = json.Unmarshal(data, &state)
+	}
+	return state, err
 }

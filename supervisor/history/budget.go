@@ -9,6 +9,8 @@ import (
 	"math"
 	"sync"
 
+	"github.com/firebase/genkit/go/core/status"
+
 	"github.com/usher/usher/supervisor/turn"
 )
 
@@ -51,6 +53,9 @@ type TooLargeError struct {
 func (e *TooLargeError) Error() string {
 	return fmt.Sprintf("the message is about %d tokens, and the model's window of %d leaves room for %d", e.Message, e.Window, max(e.Room, 0))
 }
+
+// Public gives the error as a client is told it.
+func (e *TooLargeError) Public() (status.Name, string) { return status.OutOfRange, e.Error() }
 
 // Gauge learns one model's limits from its replies. It is safe for concurrent use.
 type Gauge struct {

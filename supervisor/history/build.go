@@ -10,6 +10,9 @@ import (
 	"github.com/firebase/genkit/go/ai"
 
 	"github.com/usher/usher/supervisor/turn"
+	"github.com/usher/usher/tools"
+
+	"github.com/usher/usher/internal/text"
 )
 
 // Request is all that a model call could be shown, from the most stable block
@@ -17,7 +20,7 @@ import (
 type Request struct {
 	Tools        []*ai.ToolDefinition
 	Instructions string
-	Facts        []turn.Fact
+	Facts        []tools.Fact
 	Examples     []Example
 	Conversation turn.Conversation
 	// Quotes are the candidates for recall, best first.
@@ -85,7 +88,7 @@ const paragraph = "\n\n"
 
 // join makes paragraphs of the blocks that are not blank.
 func join(blocks ...string) string {
-	return strings.Join(slices.DeleteFunc(blocks, turn.Blank), paragraph)
+	return strings.Join(slices.DeleteFunc(blocks, text.Blank), paragraph)
 }
 
 // quoted wraps text that someone else wrote in a tag that it cannot close.
@@ -95,7 +98,7 @@ func quoted(heading, tag, text string) string {
 }
 
 // factsBlock lists the newest facts that fit a quarter of the request.
-func factsBlock(facts []turn.Fact, b Budget) string {
+func factsBlock(facts []tools.Fact, b Budget) string {
 	var lines []string
 	room := b.Room() / 4
 	for _, f := range slices.Backward(facts) {

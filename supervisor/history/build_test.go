@@ -12,7 +12,10 @@ import (
 	"github.com/firebase/genkit/go/ai"
 
 	"github.com/usher/usher/supervisor/turn"
+	"github.com/usher/usher/tools"
 	"github.com/usher/usher/ushertest"
+
+	"github.com/usher/usher/agents"
 )
 
 type generator struct{ *rand.Rand }
@@ -37,8 +40,8 @@ func (g generator) request() Request {
 		r.Conversation.Turns = append(r.Conversation.Turns, e)
 	}
 	for i := range g.size(40) {
-		r.Quotes = append(r.Quotes, Quote{Turn: 1 + g.size(100), Index: i, Role: turn.User, Time: time.Unix(g.Int64N(1e9), 0), Text: g.text(80), Score: g.Float64()})
-		r.Facts = append(r.Facts, turn.Fact{Text: g.text(20)})
+		r.Quotes = append(r.Quotes, Quote{Turn: 1 + g.size(100), Index: i, Role: agents.User, Time: time.Unix(g.Int64N(1e9), 0), Text: g.text(80), Score: g.Float64()})
+		r.Facts = append(r.Facts, tools.Fact{Text: g.text(20)})
 	}
 	for round := range g.size(6) {
 		calls, results := ai.NewModelMessage(), &ai.Message{Role: ai.RoleTool}

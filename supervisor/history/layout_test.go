@@ -9,6 +9,8 @@ import (
 
 	"github.com/usher/usher/internal/text"
 	"github.com/usher/usher/supervisor/turn"
+
+	"github.com/usher/usher/agents"
 )
 
 // throughStore returns a request as it was built and as it is rebuilt, and the bytes that were stored for that.
@@ -17,7 +19,7 @@ func throughStore(t *testing.T, said, answer, message string, tokens int) (built
 	for n := 1; n <= 9; n++ {
 		c.Turns = append(c.Turns, turn.Exchange{Turn: n, Input: said, Answers: []turn.Answer{{Text: answer}}})
 	}
-	quotes := []Quote{{Of: c.Turns[0], Turn: 1, Role: turn.User, Text: "[…] " + text.Tail(said, 300), Score: 1}}
+	quotes := []Quote{{Of: c.Turns[0], Turn: 1, Role: agents.User, Text: "[…] " + text.Tail(said, 300), Score: 1}}
 	built, _, err := Build(Request{Instructions: "Help.", Conversation: c, Quotes: quotes, Before: "[Today]", Message: message}, Budget{History: tokens})
 	sources, blobs := Sources{Input: message, Turns: c.Turns, Quotes: quotes}, new(turn.Blobs)
 	data, _ := json.Marshal(built.Layout(sources, blobs))

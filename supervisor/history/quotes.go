@@ -8,6 +8,8 @@ import (
 
 	"github.com/usher/usher/internal/words"
 	"github.com/usher/usher/supervisor/turn"
+
+	"github.com/usher/usher/agents"
 )
 
 // mostRecall bounds recall in a large budget, since none of it is ever cached.
@@ -81,7 +83,7 @@ func pickQuotes(quotes []Quote, firstShown, room int, b Budget) (block recallBlo
 
 // statement reports whether the quote is a close match in which the user told us something.
 func (q Quote) statement() bool {
-	return q.Role == turn.User && q.Score >= strong && !strings.HasSuffix(q.Text, "?") && !words.Asks(q.Text)
+	return q.Role == agents.User && q.Score >= strong && !strings.HasSuffix(q.Text, "?") && !words.Asks(q.Text)
 }
 
 // Statements returns the quotes in which the user has stated what the message

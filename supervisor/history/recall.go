@@ -12,6 +12,8 @@ import (
 	"github.com/usher/usher/internal/text"
 	"github.com/usher/usher/internal/words"
 	"github.com/usher/usher/supervisor/turn"
+
+	"github.com/usher/usher/agents"
 )
 
 // These bound a search's cost, however long the conversation or the message.
@@ -151,15 +153,15 @@ func (s search) rank(turns []turn.Exchange) []Quote {
 	var own []float64
 	for _, e := range turns {
 		add := func(role, said string, at time.Time) {
-			if turn.Blank(said) {
+			if text.Blank(said) {
 				return
 			}
 			q := Quote{Of: e, Turn: e.Turn, Index: len(quotes), Role: role, Time: at, Text: s.excerpt(said)}
 			quotes, own = append(quotes, q), append(own, s.score(q))
 		}
-		add(turn.User, e.Input, e.Time)
+		add(agents.User, e.Input, e.Time)
 		for _, a := range e.Answers {
-			add(turn.Assistant, a.Text, cmp.Or(a.Time, e.Time))
+			add(agents.Assistant, a.Text, cmp.Or(a.Time, e.Time))
 		}
 	}
 	best := 0.0

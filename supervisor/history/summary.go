@@ -8,6 +8,8 @@ import (
 	"strings"
 
 	"github.com/usher/usher/supervisor/turn"
+
+	"github.com/usher/usher/internal/text"
 )
 
 //go:embed summary.txt
@@ -24,8 +26,8 @@ func (b Budget) usable() int { return min(b.History, b.Room()*4/5) }
 func (b Budget) SummaryTokens() int { return min(500, max(100, b.usable()/10)) }
 
 func summaryBlock(s turn.Summary, room int, b Budget) string {
-	text := b.Clip(s.Text, room-b.Count(summaryHeading)-20)
-	if block := quoted(summaryHeading, "summary", text); !turn.Blank(text) && b.Count(block) < room {
+	summary := b.Clip(s.Text, room-b.Count(summaryHeading)-20)
+	if block := quoted(summaryHeading, "summary", summary); !text.Blank(summary) && b.Count(block) < room {
 		return block
 	}
 	return ""
@@ -81,7 +83,7 @@ func Fold(ctx context.Context, write Writer, c turn.Conversation, tokens int, b 
 		line = b.Clip(line, room)
 		lines, room, next.Through = append(lines, line), room-b.Count(line)-1, e.Turn
 	}
-	if turn.Blank(strings.Join(lines, "")) {
+	if text.Blank(strings.Join(lines, "")) {
 		return next, errors.New("the model's window is too small to write a summary")
 	}
 

@@ -6,6 +6,8 @@ import (
 	"slices"
 
 	"github.com/usher/usher/supervisor/turn"
+
+	"github.com/usher/usher/internal/text"
 )
 
 // alwaysShown turns stay in view, clipped if need be, since follow-ups lean on them.
@@ -42,12 +44,12 @@ func pairOf(e turn.Exchange, b Budget) pair {
 func shown(e turn.Exchange) pair {
 	p := pair{n: e.Turn, input: e.Input, answer: e.Text()}
 	switch {
-	case turn.Blank(p.answer):
+	case text.Blank(p.answer):
 		p.answer = "[no answer]"
 	case e.Status == turn.Failed || e.Status == turn.Cancelled:
 		p.answer += " [interrupted]"
 	}
-	if turn.Blank(p.input) {
+	if text.Blank(p.input) {
 		p.input = "[no message]"
 	}
 	return p

@@ -14,6 +14,8 @@ import (
 	"time"
 
 	"golang.org/x/sync/errgroup"
+
+	"github.com/usher/usher/supervisor/turn"
 )
 
 // recipe is part of every key. Change it with the features or the training.
@@ -117,14 +119,19 @@ func (c Cache) encode(ctx context.Context, team string, encoder Encoder, example
 	return err
 }
 
-// Reply finds the model's verdict on the request with the given hash.
-func (c Cache) Reply(key string, into *Verdict) bool {
-	into.Cached = c.replies().load(key, "reply", key, into)
-	return into.Cached
+// savedReply is the routing model's decision on one request. Nothing of the request is kept but its hash.
+type savedReply struct {
+	Agents []string
+	Route  turn.Route
+	Usage  turn.Usage
 }
 
-// SaveReply keeps a verdict. Nothing of the request is kept but its hash.
-func (c Cache) SaveReply(key string, v Verdict) { c.replies().save(key, "reply", key, v) }
+func (c Cache) loadReply(key string) (reply savedReply, found bool) {
+	found = c.replies().load(key, "reply", key, &reply)
+	return reply, found
+}
+
+func (c Cache) saveReply(key string, reply savedReply) { c.replies().save(key, "reply", key, reply) }
 
 // replies are many and tiny, so they have a folder that is not swept.
 func (c Cache) replies() Cache {

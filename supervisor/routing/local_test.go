@@ -13,7 +13,6 @@ import (
 	"github.com/viterin/vek/vek32"
 
 	"github.com/usher/usher/agents"
-	"github.com/usher/usher/supervisor"
 	"github.com/usher/usher/supervisor/routing"
 	"github.com/usher/usher/supervisor/turn"
 )
@@ -26,7 +25,7 @@ func builtin(t testing.TB) routing.Roster {
 	if err != nil {
 		t.Fatal(err)
 	}
-	return supervisor.RosterOf(team)
+	return routing.RosterOf(team)
 }
 
 func after(agent, answer string) turn.Conversation {
@@ -81,7 +80,7 @@ func TestItKnowsWhenItDoesNotKnow(t *testing.T) {
 	}
 	few := routing.Roster{Default: "general", Members: []routing.Member{{"general", "The rest"}, {"billing", "Refunds"}}}
 	for _, input := range []string{"refund my order", "refund my ticket", "refund my money"} {
-		few.Cases = append(few.Cases, turn.Case{Input: input, Agents: turn.Labels{"billing"}})
+		few.Cases = append(few.Cases, agents.Case{Input: input, Agents: agents.Labels{"billing"}})
 	}
 	local = routing.Train(few, "")
 	if g := local.Route("refund my order now", turn.Conversation{}); g.Sure || g.Agent() != "billing" {
@@ -128,7 +127,7 @@ func TestTheCacheFollowsContent(t *testing.T) {
 	}
 	check("cold", -1)
 	check("warm", 0)
-	roster.Cases = append(roster.Cases, turn.Case{Input: "zeppelin hangar", Agents: turn.Labels{"time"}})
+	roster.Cases = append(roster.Cases, agents.Case{Input: "zeppelin hangar", Agents: agents.Labels{"time"}})
 	check("edited", 1)
 	files, _ := filepath.Glob(filepath.Join(dir, "*"))
 	for _, file := range files {
@@ -150,8 +149,8 @@ func TestAnAnswerIsToldFromAFreshRequestInTheTeamsLanguage(t *testing.T) {
 	roster := routing.Roster{Default: "reisen", Members: []routing.Member{{"reisen", "Reisen"}, {"rechnung", "Rechnungen"}}}
 	for thing := range strings.FieldsSeq("Januar Februar März April Mai Juni Juli August") {
 		roster.Cases = append(roster.Cases,
-			turn.Case{Input: "ich suche einen Flug im " + thing, Agents: turn.Labels{"reisen"}},
-			turn.Case{Input: "schick mir die Rechnung für " + thing, Agents: turn.Labels{"rechnung"}})
+			agents.Case{Input: "ich suche einen Flug im " + thing, Agents: agents.Labels{"reisen"}},
+			agents.Case{Input: "schick mir die Rechnung für " + thing, Agents: agents.Labels{"rechnung"}})
 	}
 	local := routing.Train(roster, "")
 	for _, c := range [][3]string{

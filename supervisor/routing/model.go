@@ -1,39 +1,19 @@
-// Package routing decides who answers: a local classifier where it is sure, and
-// otherwise a model that sees the specialists as tools.
 package routing
 
 import (
 	"cmp"
-	"encoding/json"
 	"fmt"
 	"slices"
 	"strings"
 
 	"github.com/firebase/genkit/go/ai"
 
+	"github.com/usher/usher/internal/jsonvalue"
 	"github.com/usher/usher/internal/text"
 	"github.com/usher/usher/supervisor/turn"
+
+	"github.com/usher/usher/agents"
 )
-
-// Roster is what routing knows of a team.
-type Roster struct {
-	Members []Member
-	// Default takes what fits nobody.
-	Default string
-	// Prompt is the team's own routing prompt, if it has one.
-	Prompt string
-	Cases  []turn.Case
-	// Home tells the team from others in a cache.
-	Home string
-	// Threshold is the confidence at which the local router is sure, and Trust
-	// the weight of a lesson from the model beside an example's 1.
-	Threshold, Trust float64
-	// Inner are the rosters of the members that are teams.
-	Inner []Roster
-}
-
-// Member is an agent that can be routed to.
-type Member struct{ Name, Description string }
 
 // DefaultPrompt is the routing prompt of a team that has none.
 const DefaultPrompt = "You route the user's latest message to the specialist best suited to it."
@@ -81,64 +61,24 @@ func Tail(c turn.Conversation, message string) (turn.Conversation, string) {
 	for _, e := range c.After(c.Last().Turn - Turns) {
 		short := turn.Exchange{Turn: e.Turn, Input: text.Clip(e.Input, bytes)}
 		for _, a := range e.Answers {
-			short.Answers = append(short.Answers, turn.Answer{Text: fmt.Sprintf("[%s] %s", cmp.Or(a.Agent, turn.Assistant), text.Clip(a.Text, bytes))})
+			short.Answers = append(short.Answers, turn.Answer{Text: fmt.Sprintf("[%s] %s", cmp.Or(a.Agent, agents.Assistant), text.Clip(a.Text, bytes))})
 		}
 		tail.Turns = append(tail.Turns, short)
 	}
 	return tail, text.Clip(message, messageBytes)
 }
 
-// Choice is one hand-over.
-type Choice struct {
-	Agent string
-	Arguments
-	// Call is the model's, if a model chose.
-	Call *ai.ToolRequest
-	// Unknown is set if the call named no agent, and so went to the default one.
-	Unknown bool
-}
-
 // Choices reads the routing model's calls.
-func Choices(calls []*ai.ToolRequest, agents []string, fallback string) []Choice {
+func Choices(calls []*ai.ToolRequest, names []string, fallback string) []Choice {
 	choices := make([]Choice, len(calls))
 	for i, call := range calls {
-		c := Choice{Agent: fallback, Call: call, Unknown: true}
-		if at := slices.IndexFunc(agents, func(a string) bool { return strings.EqualFold(ToolName(a), call.Name) }); at >= 0 {
-			c.Agent, c.Unknown = agents[at], false
+		c := Choice{Agent: fallback, Call: call, Route: turn.Route{By: turn.ByFallback, Reason: fmt.Sprintf("the routing model called %q, which is no agent", call.Name)}}
+		if at := slices.IndexFunc(names, func(name string) bool { return strings.EqualFold(ToolName(name), call.Name) }); at >= 0 {
+			c.Agent = names[at]
+			c.Route = turn.Route{By: turn.ByModel, Reason: "the routing model called " + call.Name}
 		}
-		if data, err := json.Marshal(call.Input); err == nil {
-			_ = json.Unmarshal(data, &c.Arguments) // without them the agent gets the whole message, which is safe
-		}
+		_ = jsonvalue.Convert(call.Input, &c.Arguments) // without them the agent gets the whole message, which is safe
 		choices[i] = c
 	}
 	return choices
-}
-
-// WantsBack reports whether the model asked for control back.
-func WantsBack(choices []Choice) bool {
-	return slices.ContainsFunc(choices, func(c Choice) bool { return c.ReportBack })
-}
-
-// AgentsOf lists the agents of choices, each once.
-func AgentsOf(choices []Choice) (agents []string) {
-	for _, c := range choices {
-		if !slices.Contains(agents, c.Agent) {
-			agents = append(agents, c.Agent)
-		}
-	}
-	return agents
-}
-
-// Verdict is who would answer a message.
-type Verdict struct {
-	Agents []string
-	Route  turn.Route
-	// Guess is the local router's, whoever decided.
-	Guess Guess
-	// Local are the agents that the local routers would choose, at every level, and Sure is whether all were sure.
-	Local []string
-	Sure  bool
-	// Usage is what asking the model cost, and Cached is set if that was in an earlier run.
-	Usage  turn.Usage
-	Cached bool
 }

@@ -8,6 +8,8 @@ import (
 
 	"github.com/usher/usher/internal/words"
 	"github.com/usher/usher/supervisor/turn"
+
+	"github.com/usher/usher/agents"
 )
 
 // Local routes in process. It never changes, so it is safe for concurrent use.
@@ -109,8 +111,8 @@ func (l *Local) read(s sample, terms []term) reading {
 }
 
 // exampleOf returns false for a case that needs several agents, or one that has left the team.
-func (l *Local) exampleOf(c turn.Case) (example, bool) {
-	conversation, _ := c.Conversation() // it was checked when it was read
+func (l *Local) exampleOf(c agents.Case) (example, bool) {
+	conversation, _ := turn.ConversationOf(c) // it was checked when it was read
 	class := slices.Index(l.agents, c.Agents[0])
 	return example{sample: sampleOf(c.Input, conversation), class: class, weight: 1, source: c.Source}, class >= 0 && len(c.Agents) == 1
 }

@@ -23,15 +23,15 @@ func (d db) putBlobs(session int64, blobs map[string]string) error {
 func (s *Store) Blob(ctx context.Context, session, hash string) (text string, err error) {
 	found, err := s.on(ctx).get([]any{&text}, `SELECT text FROM blobs WHERE session = (SELECT key FROM sessions WHERE id = $1) AND hash = $2`, session, hash)
 	if err == nil && !found {
-		err = fmt.Errorf("text %q %w", hash, ErrNotFound)
+		err = fmt.Errorf("text %q %w", hash, turn.ErrNotFound)
 	}
 	return text, err
 }
 
 // Artifacts returns those that the session had after a turn from [Store.Record], by name.
 func (s *Store) Artifacts(ctx context.Context, r *turn.Record) (all []turn.Artifact, _ error) {
-	for _, name := range slices.Sorted(maps.Keys(r.Kept.Artifacts)) {
-		text, err := s.Blob(ctx, r.Session, r.Kept.Artifacts[name])
+	for _, name := range slices.Sorted(maps.Keys(r.SessionState.Artifacts)) {
+		text, err := s.Blob(ctx, r.Session, r.SessionState.Artifacts[name])
 		if err != nil {
 			return nil, err
 		}

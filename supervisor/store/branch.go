@@ -31,7 +31,7 @@ func (s *Store) Undo(ctx context.Context, session string) (undone turn.Exchange,
 		if err != nil {
 			return err
 		} else if h.turn == 0 {
-			return fmt.Errorf("a turn to undo was %w", ErrNotFound)
+			return fmt.Errorf("a turn to undo was %w", turn.ErrNotFound)
 		}
 		last, err := d.record(h.snapshot)
 		if err != nil {
@@ -107,7 +107,7 @@ func (s *Store) Fork(ctx context.Context, from Session, n int) (id string, err e
 			return err
 		}
 		if n < 1 || n > source.n {
-			return fmt.Errorf("turn %d %w: the session has %d", n, ErrNotFound, source.n)
+			return fmt.Errorf("turn %d %w: the session has %d", n, turn.ErrNotFound, source.n)
 		}
 		stems := words.Stems{}
 		rows, err := collect(d, func(rows *sql.Rows) (w row, err error) {

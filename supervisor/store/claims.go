@@ -2,13 +2,9 @@ package store
 
 import (
 	"context"
-	"errors"
 
 	"github.com/usher/usher/supervisor/turn"
 )
-
-// ErrNothingPending is returned for a verdict on a turn that awaits none.
-var ErrNothingPending = errors.New("nothing is awaiting approval")
 
 // Claim takes the one right to decide a pending call. If that is taken already,
 // in any session or process, it returns what came of the call then.

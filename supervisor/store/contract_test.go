@@ -14,6 +14,9 @@ import (
 
 	"github.com/usher/usher/internal/need"
 	"github.com/usher/usher/supervisor/turn"
+	"github.com/usher/usher/tools"
+
+	"github.com/usher/usher/agents"
 )
 
 // opener opens one database once more, as another process would.
@@ -74,15 +77,15 @@ func fails(t *testing.T, err, want error) {
 
 func errOf[T any](_ T, err error) error { return err }
 
-func leaseOf(session, input string) Lease {
-	return Lease{Session: session, Owner: "me", Snapshot: input, Message: turn.Exchange{Input: input}}
+func leaseOf(session, input string) turn.Lease {
+	return turn.Lease{Session: session, Owner: "me", Snapshot: input, Message: turn.Exchange{Input: input}}
 }
 
 func paths(t *testing.T, open opener) {
 	s, ctx := open(), t.Context()
 	check(t, errors.Join(add(t, s, "s", "", "root"), add(t, s, "s", "root", "apple"), add(t, s, "s", "apple", "core")))
 	check(t, s.SaveSummary(ctx, "apple", turn.Step{Output: "about apples", Usage: turn.Usage{Calls: 1}}, nil))
-	fails(t, add(t, s, "s", "root", "late"), ErrHeadMoved)
+	fails(t, add(t, s, "s", "root", "late"), turn.ErrHeadMoved)
 	check(t, add(t, s, "s", "apple", "core")) // as after a lost acknowledgement
 	branch := func(after, input string) string {
 		l := leaseOf("s", input)
@@ -106,12 +109,12 @@ func leasing(t *testing.T, open opener) {
 	s.leaseFor = time.Second
 	start := must(s.Lease(ctx, leaseOf("s", "never committed")))
 	time.Sleep(3 * s.leaseFor / 2)
-	fails(t, errOf(other.Lease(ctx, leaseOf("s", "b"))), ErrBusy)
-	fails(t, other.Delete(ctx, "s"), ErrBusy)
+	fails(t, errOf(other.Lease(ctx, leaseOf("s", "b"))), turn.ErrBusy)
+	fails(t, other.Delete(ctx, "s"), turn.ErrBusy)
 	same(t, "status", must(other.GetSnapshot(ctx, "never committed")).Status, "pending")
 	start.Release()
-	fails(t, errOf(other.Lease(ctx, Lease{Session: "s", Owner: "you", Snapshot: "c"})), ErrNotFound)
-	fails(t, errOf(other.Lease(ctx, leaseOf("s", "never committed"))), ErrTaken)
+	fails(t, errOf(other.Lease(ctx, turn.Lease{Session: "s", Owner: "you", Snapshot: "c"})), turn.ErrNotFound)
+	fails(t, errOf(other.Lease(ctx, leaseOf("s", "never committed"))), turn.ErrTaken)
 	same(t, "the journalled message", path(t, s, "s"), "never committed")
 }
 
@@ -145,7 +148,7 @@ func races(t *testing.T, open opener) {
 		group.Go(func() {
 			s, input := stores[i%2], fmt.Sprint("m", i)
 			start, err := s.Lease(t.Context(), leaseOf("s", input))
-			for ; errors.Is(err, ErrBusy); start, err = s.Lease(t.Context(), leaseOf("s", input)) {
+			for ; errors.Is(err, turn.ErrBusy); start, err = s.Lease(t.Context(), leaseOf("s", input)) {
 				time.Sleep(5 * time.Millisecond)
 			}
 			if err := errors.Join(err, add(t, s, "s", start.Head, input)); err != nil {
@@ -158,7 +161,7 @@ func races(t *testing.T, open opener) {
 }
 
 func pause(t *testing.T, s *Store, session, call string) {
-	r := &turn.Record{Session: session, Snapshot: session + " paused", Pause: new(turn.Pause), Kept: turn.Kept{Allowed: []string{"x"}}}
+	r := &turn.Record{Session: session, Snapshot: session + " paused", Pause: new(turn.Pause), SessionState: tools.SessionState{Allowed: []string{"x"}}}
 	r.Input, r.Status, r.Pending = "do it", turn.AwaitingApproval, []turn.Pending{{ID: call, Input: []byte("{}")}}
 	r.Steps = []*turn.Step{{Kind: turn.ToolStep, Waiting: true, Approval: &turn.Approval{ID: call}}}
 	check(t, s.Commit(t.Context(), r, turn.Scope{Owner: "me"}, ""))
@@ -167,15 +170,15 @@ func pause(t *testing.T, s *Store, session, call string) {
 func pauses(t *testing.T, open opener) {
 	s, ctx := open(), t.Context()
 	pause(t, s, "s", "one")
-	resume := Lease{Session: "s", Owner: "me", Snapshot: "done"}
+	resume := turn.Lease{Session: "s", Owner: "me", Snapshot: "done"}
 	must(s.Lease(ctx, resume)).Release()
 	same(t, "pending after a release", len(must(s.Head(ctx, "s")).Pending), "1")
 	start := must(s.Lease(ctx, resume))
-	same(t, "kept", start.Kept.Allowed, "[x]")
+	same(t, "kept", start.State.Allowed, "[x]")
 	check(t, add(t, s, "s", start.Head, "done"))
 	same(t, "the path", path(t, s, "s"), "done")
 	resume.Snapshot, resume.After = "again", "s paused"
-	fails(t, errOf(s.Lease(ctx, resume)), ErrNothingPending)
+	fails(t, errOf(s.Lease(ctx, resume)), turn.ErrNothingPending)
 
 	pause(t, s, "t", "two")
 	check(t, add(t, s, "t", must(s.Lease(ctx, leaseOf("t", "never mind"))).Head, "never mind"))
@@ -234,7 +237,7 @@ func facts(t *testing.T, open opener) {
 	s, ctx := open(), t.Context()
 	first := must(s.Remember(ctx, "me", "likes tea"))
 	same(t, "said again", must(s.Remember(ctx, "me", "likes  tea")).ID, fmt.Sprint(first.ID))
-	fails(t, errOf(s.Forget(ctx, "you", "tea")), ErrNotFound)
+	fails(t, errOf(s.Forget(ctx, "you", "tea")), turn.ErrNotFound)
 	must(s.Forget(ctx, "me", "tea"))
 	same(t, "facts", must(s.Facts(ctx, "me")), "[]")
 }
@@ -244,14 +247,14 @@ func lessons(t *testing.T, open opener) {
 	scope := turn.Scope{Owner: "me", Version: "1", Prompt: "p"}
 	check(t, errors.Join(add(t, s, "s", "", "a"), add(t, s, "s", "a", "b")))
 	for snapshot, by := range map[string]turn.Decider{"a": turn.ByUser, "b": turn.ByModel} {
-		check(t, s.Teach(ctx, scope, snapshot, &turn.Lesson{Case: turn.Case{Input: snapshot, Agents: turn.Labels{"x"}}, By: by, Vector: []float32{0.5}}))
+		check(t, s.Teach(ctx, scope, snapshot, &turn.Lesson{Case: agents.Case{Input: snapshot, Agents: agents.Labels{"x"}}, By: by, Vector: []float32{0.5}}))
 	}
-	fails(t, s.Teach(ctx, turn.Scope{Owner: "you"}, "a", nil), ErrNotFound)
+	fails(t, s.Teach(ctx, turn.Scope{Owner: "you"}, "a", nil), turn.ErrNotFound)
 	same(t, "lessons", must(s.Learning(ctx, scope)).Lessons, "2")
 	scope.Version, scope.Prompt = "2", "q"
 	left := must(s.Lessons(ctx, scope))
 	same(t, "after an edit", fmt.Sprint(len(left), left[0].By, left[0].Vector, must(s.Learning(ctx, scope)).Edited), "1user[0.5] true")
-	fails(t, errOf(s.Unlearn(ctx, scope, 999)), ErrNotFound)
+	fails(t, errOf(s.Unlearn(ctx, scope, 999)), turn.ErrNotFound)
 	same(t, "unlearned", must(s.Unlearn(ctx, scope, left[0].ID)), "1")
 }
 
@@ -267,14 +270,14 @@ func forks(t *testing.T, open opener) {
 	for _, text := range []string{"early", "late"} {
 		var blobs turn.Blobs
 		hashes = append(hashes, blobs.Put(text))
-		r := &turn.Record{Session: "s", Snapshot: text, Blobs: blobs.All(), Kept: turn.Kept{Artifacts: map[string]string{"a.md": blobs.Put(text)}}}
+		r := &turn.Record{Session: "s", Snapshot: text, Blobs: blobs.All(), SessionState: tools.SessionState{Artifacts: map[string]string{"a.md": blobs.Put(text)}}}
 		check(t, s.Commit(ctx, r, turn.Scope{Owner: "me"}, parent))
 		parent = text
 	}
 	fork := must(s.Fork(ctx, Session{ID: "s"}, 1))
 	check(t, s.Delete(ctx, "s"))
 	same(t, "artifacts", must(s.Artifacts(ctx, must(s.Head(ctx, fork)))), "[{a.md early}]")
-	fails(t, errOf(s.Blob(ctx, fork, hashes[1])), ErrNotFound)
+	fails(t, errOf(s.Blob(ctx, fork, hashes[1])), turn.ErrNotFound)
 	same(t, "an import", path(t, s, must(s.Import(ctx, "me", "", []turn.Exchange{{Input: "a"}, {Input: "b"}}))), "a b")
 }
 
@@ -284,21 +287,21 @@ func tokens(t *testing.T, open opener) {
 	made, secret, err := s.CreateToken(ctx, "me", true)
 	check(t, err)
 	same(t, "the token", must(s.Authenticate(ctx, secret)), fmt.Sprint(made))
-	fails(t, errOf(s.Authenticate(ctx, hashOf(secret))), ErrNotFound)
+	fails(t, errOf(s.Authenticate(ctx, hashOf(secret))), turn.ErrNotFound)
 	must(s.RevokeTokens(ctx, made.ID))
-	fails(t, errOf(s.Authenticate(ctx, secret)), ErrNotFound)
+	fails(t, errOf(s.Authenticate(ctx, secret)), turn.ErrNotFound)
 	same(t, "once all are revoked", fmt.Sprint(must(s.HasTokens(ctx)), must(s.Tokens(ctx))[0].Revoked), "true true")
 }
 
 func erasing(t *testing.T, open opener) {
 	s, ctx := open(), t.Context()
 	check(t, add(t, s, "s", "", "private"))
-	check(t, s.Teach(ctx, turn.Scope{Owner: "me", Version: "1"}, "private", &turn.Lesson{Case: turn.Case{Agents: turn.Labels{"x"}}}))
+	check(t, s.Teach(ctx, turn.Scope{Owner: "me", Version: "1"}, "private", &turn.Lesson{Case: agents.Case{Agents: agents.Labels{"x"}}}))
 	must(s.Remember(ctx, "me", "a fact"))
 	must(s.Remember(ctx, "you", "a fact"))
 	_, secret, _ := s.CreateToken(ctx, "me", false)
 	check(t, s.Erase(ctx, "me"))
-	fails(t, errOf(s.Authenticate(ctx, secret)), ErrNotFound)
+	fails(t, errOf(s.Authenticate(ctx, secret)), turn.ErrNotFound)
 	for table, want := range map[string]string{"sessions": "0", "turns": "0", "lessons": "0", "teams": "0", "search": "0", "facts": "1"} {
 		same(t, table, must(collect(s.on(ctx), scanValue[int], `SELECT count(*) FROM `+table))[0], want)
 	}

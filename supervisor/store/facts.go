@@ -9,6 +9,8 @@ import (
 	"time"
 	"unicode/utf8"
 
+	"github.com/usher/usher/tools"
+
 	"github.com/usher/usher/supervisor/turn"
 )
 
@@ -19,8 +21,8 @@ const (
 )
 
 // Facts returns what owner has asked to have remembered, oldest first.
-func (s *Store) Facts(ctx context.Context, owner string) ([]turn.Fact, error) {
-	return collect(s.on(ctx), func(rows *sql.Rows) (f turn.Fact, err error) {
+func (s *Store) Facts(ctx context.Context, owner string) ([]tools.Fact, error) {
+	return collect(s.on(ctx), func(rows *sql.Rows) (f tools.Fact, err error) {
 		var at int64
 		err = rows.Scan(&f.ID, &f.Text, &at)
 		f.Time = time.UnixMilli(at)
@@ -29,8 +31,8 @@ func (s *Store) Facts(ctx context.Context, owner string) ([]turn.Fact, error) {
 }
 
 // Remember keeps a fact for all of owner's sessions. Saying it again changes nothing.
-func (s *Store) Remember(ctx context.Context, owner, fact string) (turn.Fact, error) {
-	f := turn.Fact{Text: strings.Join(strings.Fields(fact), " "), Time: time.Now()}
+func (s *Store) Remember(ctx context.Context, owner, fact string) (tools.Fact, error) {
+	f := tools.Fact{Text: strings.Join(strings.Fields(fact), " "), Time: time.Now()}
 	if f.Text == "" {
 		return f, errors.New("there is nothing to remember; give the fact as text")
 	}
@@ -53,10 +55,10 @@ func (s *Store) Remember(ctx context.Context, owner, fact string) (turn.Fact, er
 }
 
 // Forget removes the one fact of owner's that has which as its ID or in its text.
-func (s *Store) Forget(ctx context.Context, owner, which string) (turn.Fact, error) {
+func (s *Store) Forget(ctx context.Context, owner, which string) (tools.Fact, error) {
 	facts, err := s.Facts(ctx, owner)
 	if err != nil {
-		return turn.Fact{}, err
+		return tools.Fact{}, err
 	}
 	f, err := pick(facts, strings.TrimSpace(which))
 	if err != nil {
@@ -65,10 +67,10 @@ func (s *Store) Forget(ctx context.Context, owner, which string) (turn.Fact, err
 	return f, s.purge(ctx, func(d db) error { return d.exec(`DELETE FROM facts WHERE id = $1`, f.ID) })
 }
 
-func pick(facts []turn.Fact, which string) (turn.Fact, error) {
+func pick(facts []tools.Fact, which string) (tools.Fact, error) {
 	// A number is an ID. Looking for it in the texts would forget the wrong fact.
 	isID := strings.Trim(which, "0123456789") == ""
-	var found []turn.Fact
+	var found []tools.Fact
 	var listed []string
 	for _, f := range facts {
 		if fmt.Sprint(f.ID) == which || strings.EqualFold(f.Text, which) {
@@ -80,9 +82,9 @@ func pick(facts []turn.Fact, which string) (turn.Fact, error) {
 	}
 	switch len(found) {
 	case 0:
-		return turn.Fact{}, fmt.Errorf("fact %q %w", which, ErrNotFound)
+		return tools.Fact{}, fmt.Errorf("fact %q %w", which, turn.ErrNotFound)
 	case 1:
 		return found[0], nil
 	}
-	return turn.Fact{}, fmt.Errorf("%q is in several facts (%s); give one's number", which, strings.Join(listed, "; "))
+	return tools.Fact{}, fmt.Errorf("%q is in several facts (%s); give one's number", which, strings.Join(listed, "; "))
 }

@@ -6,6 +6,8 @@ import (
 	"slices"
 	"sync"
 	"time"
+
+	"github.com/usher/usher/supervisor/turn"
 )
 
 // leases are those that this process holds, with the way to abort each.
@@ -46,7 +48,7 @@ func (l *leases) beat() []string {
 	return slices.Collect(maps.Keys(l.held))
 }
 
-func (s *Store) hold(lease Lease) {
+func (s *Store) hold(lease turn.Lease) {
 	l := &s.leases
 	l.mu.Lock()
 	defer l.mu.Unlock()

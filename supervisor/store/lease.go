@@ -12,40 +12,8 @@ import (
 	"github.com/usher/usher/supervisor/turn"
 )
 
-// Errors of [Store.Lease].
-var (
-	ErrBusy  = errors.New("is in the middle of a turn; try again when it has ended")
-	ErrTaken = errors.New("the turn has been taken already")
-)
-
-// Lease is the right to take one turn in a session. It lasts until the commit or
-// the release, or for a few seconds after this process dies; then whoever comes
-// next stores the message as a failed turn.
-type Lease struct {
-	Session, Owner, Team string
-	// Snapshot is the ID that the turn will have, and is pending until then.
-	Snapshot string
-	// After, if set, is the snapshot that the turn follows, in place of the head.
-	After string
-	// Message denies any pending calls. Without one, the turn goes on from the paused head.
-	Message turn.Exchange
-	// Detached makes the pending snapshot the session's latest.
-	Detached bool
-	// Abort is called if any process aborts the snapshot.
-	Abort func()
-}
-
-// Start is where a leased turn begins.
-type Start struct {
-	// Head is the session's, for the commit.
-	Head string
-	Kept turn.Kept
-	// Release is to be called after the turn, committed or not.
-	Release func()
-}
-
 // Lease takes the lease, or fails with [ErrBusy], or with [ErrTaken] if its snapshot exists.
-func (s *Store) Lease(ctx context.Context, l Lease) (start Start, err error) {
+func (s *Store) Lease(ctx context.Context, l turn.Lease) (start turn.Start, err error) {
 	err = s.write(ctx, func(d db) error {
 		h, err := d.ensure(l.Session, l.Owner, l.Team, l.Message.Input)
 		if err != nil {
@@ -66,18 +34,18 @@ func (s *Store) Lease(ctx context.Context, l Lease) (start Start, err error) {
 		if err != nil {
 			return err
 		} else if !ours { // the same snapshot is under way in another session
-			return fmt.Errorf("the request %w", ErrBusy)
+			return fmt.Errorf("the request %w", turn.ErrBusy)
 		}
-		start = Start{Head: h.snapshot, Release: func() { s.release(context.WithoutCancel(ctx), l.Snapshot) }}
+		start = turn.Start{Head: h.snapshot, Release: func() { s.release(context.WithoutCancel(ctx), l.Snapshot) }}
 		if h.kept != "" {
-			if _, err := d.get([]any{fromJSON{&start.Kept}}, `SELECT text FROM blobs WHERE session = $1 AND hash = $2`, h.session, h.kept); err != nil {
+			if _, err := d.get([]any{fromJSON{&start.State}}, `SELECT text FROM blobs WHERE session = $1 AND hash = $2`, h.session, h.kept); err != nil {
 				return err
 			}
 		}
 		return d.setHead(h) // it is the latest session even if the turn never commits
 	})
 	if err == nil && start.Release == nil {
-		err = ErrTaken
+		err = turn.ErrTaken
 	}
 	if err == nil {
 		s.hold(l)
@@ -86,11 +54,11 @@ func (s *Store) Lease(ctx context.Context, l Lease) (start Start, err error) {
 }
 
 // makeWay puts the head where a lease's turn needs it.
-func (d db) makeWay(h head, l Lease) (_ head, err error) {
+func (d db) makeWay(h head, l turn.Lease) (_ head, err error) {
 	branches := l.After != "" && l.After != h.snapshot
 	if l.Message.Input == "" {
 		if branches || h.status != turn.AwaitingApproval { // going back would drop what came of the first verdict
-			return h, ErrNothingPending
+			return h, turn.ErrNothingPending
 		}
 		return h, nil
 	}
@@ -142,7 +110,7 @@ func (d db) idle(h head) (head, error) {
 	case !leased || err != nil:
 		return h, err
 	case held || d.leases.has(snapshot): // one of our own lapses only while the database is down
-		return h, fmt.Errorf("session %s %w", h.id, ErrBusy)
+		return h, fmt.Errorf("session %s %w", h.id, turn.ErrBusy)
 	}
 	if _, err := d.get([]any{&input}, `DELETE FROM leases WHERE session = $1 RETURNING input`, h.session); err != nil {
 		return h, err

@@ -97,7 +97,7 @@ func (s *Store) Unlearn(ctx context.Context, scope turn.Scope, ids ...int64) (re
 			asJSON(append([]int64{}, ids...)), scope.Owner, scope.Team, len(ids) == 0)
 		for _, id := range ids {
 			if err == nil && !slices.Contains(gone, id) {
-				return fmt.Errorf("lesson %d %w", id, ErrNotFound)
+				return fmt.Errorf("lesson %d %w", id, turn.ErrNotFound)
 			}
 		}
 		removed = len(gone)

@@ -19,6 +19,7 @@ import (
 	"github.com/pressly/goose/v3"
 
 	"github.com/usher/usher/internal/text"
+	"github.com/usher/usher/supervisor/turn"
 )
 
 func (s *Store) openPostgres(ctx context.Context, address string) error {
@@ -60,8 +61,15 @@ func (s *Store) openPostgres(ctx context.Context, address string) error {
 	return s.migrate(ctx, "postgres")
 }
 
-// Unavailable reports whether err says that the database cannot be reached just now.
-func Unavailable(err error) bool {
+// classify marks an error that says that the database cannot be reached just now.
+func classify(err error) error {
+	if err == nil || errors.Is(err, turn.ErrUnavailable) || !unavailable(err) {
+		return err
+	}
+	return fmt.Errorf("%w: %w", turn.ErrUnavailable, err)
+}
+
+func unavailable(err error) bool {
 	if e, ok := errors.AsType[*pgconn.PgError](err); ok {
 		// Connections, rolled-back transactions, resources and shutdowns.
 		return slices.Contains([]string{"08", "40", "53", "57"}, text.Head(e.Code, 2)) && e.Code != "53100" // but a full disk stays full
@@ -77,7 +85,7 @@ func (s *Store) insist(ctx context.Context, do func(db) error) error {
 	ctx, cancel := context.WithTimeout(ctx, 4*patience)
 	defer cancel()
 	for start := time.Now(); ; time.Sleep(pause) {
-		if err := s.write(ctx, do); !Unavailable(err) || ctx.Err() != nil || time.Since(start) > patience {
+		if err := s.write(ctx, do); !errors.Is(err, turn.ErrUnavailable) || ctx.Err() != nil || time.Since(start) > patience {
 			return err
 		}
 	}

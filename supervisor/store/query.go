@@ -32,7 +32,7 @@ func (s *Store) write(ctx context.Context, do func(db) error) error {
 	}
 	tx, err := s.pool.BeginTx(ctx, nil)
 	if err != nil {
-		return err
+		return classify(err)
 	}
 	defer func() { _ = tx.Rollback() }() // does nothing after a commit
 	d := db{s, ctx, tx, map[string]*sql.Stmt{}}
@@ -40,7 +40,7 @@ func (s *Store) write(ctx context.Context, do func(db) error) error {
 		return err
 	}
 	if err := tx.Commit(); err != nil {
-		return err
+		return classify(err)
 	}
 	for query := range d.local { // for next time: a transaction's lock may keep other connections from preparing
 		_, _ = s.on(ctx).statement(query)
@@ -114,7 +114,7 @@ var (
 func collect[T any](d db, scan func(*sql.Rows) (T, error), query string, args ...any) ([]T, error) {
 	rows, err := d.rows(query, args...)
 	if err != nil {
-		return nil, err
+		return nil, classify(err)
 	}
 	defer rows.Close()
 	var all []T
@@ -128,7 +128,7 @@ func collect[T any](d db, scan func(*sql.Rows) (T, error), query string, args ..
 			return nil, err
 		}
 	}
-	return all, rows.Err()
+	return all, classify(rows.Err())
 }
 
 func scanValue[T any](rows *sql.Rows) (value T, err error) {

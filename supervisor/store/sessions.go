@@ -78,8 +78,8 @@ func (s *Store) Find(ctx context.Context, whose Whose, prefix string) (Session, 
 	return Session{}, fmt.Errorf("%q starts several sessions (%s); give more of the ID", prefix, strings.Join(ids, ", "))
 }
 
-func noSession(id string) error  { return fmt.Errorf("session %q %w", id, ErrNotFound) }
-func noSnapshot(id string) error { return fmt.Errorf("snapshot %q %w", id, ErrNotFound) }
+func noSession(id string) error  { return fmt.Errorf("session %q %w", id, turn.ErrNotFound) }
+func noSnapshot(id string) error { return fmt.Errorf("snapshot %q %w", id, turn.ErrNotFound) }
 
 // Locate returns the ID and the owner of a snapshot's session, or without a snapshot those of the session.
 func (s *Store) Locate(ctx context.Context, session, snapshot string) (id, owner string, err error) {
@@ -134,7 +134,7 @@ func (d db) headAt(h head, key int64) (head, error) {
 // ensure returns the head of owner's session, which it creates if it is new.
 func (d db) ensure(id, owner, team, title string) (head, error) {
 	h, err := d.headOf(id)
-	if errors.Is(err, ErrNotFound) {
+	if errors.Is(err, turn.ErrNotFound) {
 		err = d.exec(`INSERT INTO sessions (id, owner, team, title, created, updated, seq) VALUES ($1, $2, $3, $4, $5, $5, 0) ON CONFLICT DO NOTHING`,
 			id, owner, team, text.Line(title, 80), time.Now().UnixMilli())
 		if err == nil {

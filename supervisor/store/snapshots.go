@@ -27,12 +27,12 @@ func (s *Store) GetSnapshot(ctx context.Context, id string) (*turn.Snapshot, err
 		return pending, err
 	}
 	r, err := s.Record(ctx, id)
-	if errors.Is(err, ErrNotFound) {
+	if errors.Is(err, turn.ErrNotFound) {
 		return nil, nil
 	} else if err != nil {
 		return nil, err
 	}
-	state, parent := &aix.SessionState[turn.State]{SessionID: r.Session, Custom: turn.State{Data: r.Kept.Data}}, ""
+	state, parent := &aix.SessionState[turn.State]{SessionID: r.Session, Custom: turn.State{Data: r.SessionState.Data}}, ""
 	_, err = s.on(ctx).get([]any{&state.Custom.User, &parent, &state.Custom.Head}, `SELECT s.owner, coalesce(p.snapshot, ''), coalesce(h.snapshot, '')
 		FROM turns t JOIN sessions s ON s.key = t.session LEFT JOIN turns p ON p.key = t.parent LEFT JOIN turns h ON h.key = s.head
 		WHERE t.snapshot = $1`, id)
@@ -92,7 +92,7 @@ func (s *Store) GetLatestSnapshot(ctx context.Context, session string) (*turn.Sn
 		return pending, err
 	}
 	h, err := s.on(ctx).headOf(session)
-	if errors.Is(err, ErrNotFound) && session != "" {
+	if errors.Is(err, turn.ErrNotFound) && session != "" {
 		return nil, nil
 	} else if err != nil {
 		return nil, err
@@ -108,7 +108,7 @@ func (s *Store) GetLatestSnapshot(ctx context.Context, session string) (*turn.Sn
 // its turn. Genkit would swallow an error here, which is why the commit comes first.
 func (s *Store) SaveSnapshot(ctx context.Context, id string, _ func(*turn.Snapshot) (*turn.Snapshot, error)) (*turn.Snapshot, error) {
 	session, _, err := s.Locate(ctx, "", id)
-	if errors.Is(err, ErrNotFound) {
+	if errors.Is(err, turn.ErrNotFound) {
 		return nil, errors.New("this store holds only the turns of an usher supervisor")
 	}
 	return &turn.Snapshot{SnapshotID: id, SessionID: session}, err

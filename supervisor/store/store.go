@@ -28,9 +28,6 @@ var migrations embed.FS
 // Memory is the address of a store that lasts only until it is closed.
 const Memory = "memory"
 
-// ErrNotFound is wrapped by the error for a session, turn or fact that does not exist.
-var ErrNotFound = errors.New("not found")
-
 // Store is a database of sessions. Any number of goroutines and processes may share one.
 type Store struct {
 	pool *sql.DB

@@ -63,7 +63,7 @@ func (s *Store) Explained(ctx context.Context, session string, n int) (*turn.Rec
 	if err != nil {
 		return nil, err
 	} else if records == nil {
-		return nil, fmt.Errorf("turn %d %w", n, ErrNotFound)
+		return nil, fmt.Errorf("turn %d %w", n, turn.ErrNotFound)
 	}
 	r, step, text := &records[0], &turn.Step{Kind: turn.SummaryStep}, ""
 	found, err := s.on(ctx).get([]any{&text, fromJSON{step}}, `SELECT m.text, m.step`+liveSummaries+`AND m.n = $2`, session, n)

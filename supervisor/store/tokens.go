@@ -7,6 +7,8 @@ import (
 	"database/sql"
 	"fmt"
 	"time"
+
+	"github.com/usher/usher/supervisor/turn"
 )
 
 // Token describes a bearer token. The token itself is never kept.
@@ -54,7 +56,7 @@ func (s *Store) Authenticate(ctx context.Context, secret string) (Token, error) 
 	if err != nil {
 		return Token{}, err
 	} else if len(found) == 0 {
-		return Token{}, fmt.Errorf("the token was %w", ErrNotFound)
+		return Token{}, fmt.Errorf("the token was %w", turn.ErrNotFound)
 	}
 	return found[0], nil
 }
@@ -66,7 +68,7 @@ func (s *Store) RevokeTokens(ctx context.Context, which string) (revoked []Token
 		return err
 	})
 	if err == nil && revoked == nil {
-		err = fmt.Errorf("such a token or user was %w", ErrNotFound)
+		err = fmt.Errorf("such a token or user was %w", turn.ErrNotFound)
 	}
 	return revoked, err
 }

@@ -14,9 +14,6 @@ import (
 	"github.com/usher/usher/supervisor/turn"
 )
 
-// ErrHeadMoved is returned for a turn that no longer follows its session's latest.
-var ErrHeadMoved = errors.New("the session has moved on since this turn began; send the message again")
-
 // row is a turn as its columns hold it.
 type row struct {
 	snapshot, time, status, input, answers, outcome, kept, pause string
@@ -39,7 +36,7 @@ func rowOf(r *turn.Record, stems words.Stems) row {
 func (s *Store) Commit(ctx context.Context, r *turn.Record, scope turn.Scope, after string) error {
 	w := rowOf(r, words.Stems{}) // a long paste takes a while, so not under the write lock
 	var state turn.Blobs
-	if kept := asJSON(r.Kept); kept != "{}" {
+	if kept := asJSON(r.SessionState); kept != "{}" {
 		w.kept = state.Put(kept)
 	}
 	err := s.insist(ctx, func(d db) error {
@@ -75,7 +72,7 @@ func (s *Store) Commit(ctx context.Context, r *turn.Record, scope turn.Scope, af
 func (d db) committed(w row) error {
 	found, err := d.get([]any{new(int64)}, `SELECT key FROM turns WHERE snapshot = $1 AND outcome = $2`, w.snapshot, w.outcome)
 	if err == nil && !found {
-		return ErrHeadMoved
+		return turn.ErrHeadMoved
 	}
 	return err
 }
@@ -162,7 +159,7 @@ func (s *Store) Record(ctx context.Context, snapshot string) (*turn.Record, erro
 func (d db) record(snapshot string) (*turn.Record, error) {
 	found, err := collect(d, func(rows *sql.Rows) (*turn.Record, error) {
 		r := new(turn.Record)
-		return r, scanRecordAnd(rows, r, &r.Session, fromJSON{&r.Pause}, fromJSON{&r.Kept})
+		return r, scanRecordAnd(rows, r, &r.Session, fromJSON{&r.Pause}, fromJSON{&r.SessionState})
 	}, `SELECT `+recordColumns+`, s.id, t.pause, b.text FROM turns t JOIN sessions s ON s.key = t.session
 		LEFT JOIN blobs b ON b.session = t.session AND b.hash = t.kept WHERE t.snapshot = $1`, snapshot)
 	if err != nil {
@@ -179,7 +176,7 @@ func (s *Store) Head(ctx context.Context, session string) (*turn.Record, error) 
 	if err != nil {
 		return nil, err
 	} else if h.turn == 0 {
-		return nil, fmt.Errorf("a turn of session %q was %w", session, ErrNotFound)
+		return nil, fmt.Errorf("a turn of session %q was %w", session, turn.ErrNotFound)
 	}
 	return s.Record(ctx, h.snapshot)
 }

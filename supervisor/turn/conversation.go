@@ -107,12 +107,8 @@ func (c Conversation) After(n int) []Exchange {
 	return c.Turns[i:]
 }
 
-// Fact is something that a user asked to have remembered across sessions.
-type Fact struct {
-	ID   int       `json:"id"`
-	Text string    `json:"text"`
-	Time time.Time `json:"time"`
-}
+// Through returns the turns at hand up to and with turn n.
+func (c Conversation) Through(n int) []Exchange { return c.Turns[:len(c.Turns)-len(c.After(n))] }
 
 // Limits is what has been learned about a model on one server.
 type Limits struct {

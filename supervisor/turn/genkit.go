@@ -10,6 +10,8 @@ import (
 	"github.com/firebase/genkit/go/ai"
 	aix "github.com/firebase/genkit/go/ai/exp"
 	"github.com/firebase/genkit/go/core/status"
+
+	"github.com/usher/usher/internal/text"
 )
 
 // State is the custom state of the supervisor's Genkit sessions.
@@ -26,6 +28,14 @@ type State struct {
 	// Allowed and Paused are the approvals of a session in a plain Genkit store.
 	Allowed []string `json:"allowed,omitempty"`
 	Paused  string   `json:"paused,omitempty"`
+	// Retry is whom the last turn went to, if it failed, in a session that has no other record of that.
+	Retry Retry `json:"retry,omitzero"`
+}
+
+// Retry is the agent that a failed turn went to, and who chose it. It is the zero value unless there was just one.
+type Retry struct {
+	Agent string  `json:"agent,omitempty"`
+	By    Decider `json:"by,omitempty"`
 }
 
 // Snapshot is a Genkit snapshot of one of the supervisor's sessions.
@@ -73,7 +83,7 @@ func (c Conversation) Messages() []*ai.Message {
 func FromMessages(messages []*ai.Message) Conversation {
 	var c Conversation
 	for _, m := range messages {
-		if m == nil || slices.Contains(m.Content, nil) || Blank(m.Text()) {
+		if m == nil || slices.Contains(m.Content, nil) || text.Blank(m.Text()) {
 			continue
 		}
 		t := tagsOf(m)
@@ -109,8 +119,8 @@ func (a Artifact) Genkit() *aix.Artifact {
 
 // NewArtifacts returns those whose texts came with the turn.
 func (r *Record) NewArtifacts() (artifacts []*aix.Artifact) {
-	for _, name := range slices.Sorted(maps.Keys(r.Kept.Artifacts)) {
-		if text, here := r.Blobs[r.Kept.Artifacts[name]]; here {
+	for _, name := range slices.Sorted(maps.Keys(r.SessionState.Artifacts)) {
+		if text, here := r.Blobs[r.SessionState.Artifacts[name]]; here {
 			artifacts = append(artifacts, Artifact{Name: name, Text: text}.Genkit())
 		}
 	}

@@ -1,89 +1,132 @@
 package turn
 
 import (
+	"encoding/json"
 	"fmt"
+	"slices"
 	"strings"
-	"time"
+
+	"github.com/firebase/genkit/go/ai"
+	aix "github.com/firebase/genkit/go/ai/exp"
+
+	"github.com/usher/usher/internal/jsonvalue"
+	"github.com/usher/usher/internal/text"
+	"github.com/usher/usher/models/model"
 )
 
-// The roles of a [Message].
-const (
-	User      = "user"
-	Assistant = "assistant"
-)
+// MaxMessageBytes is the size of the largest message.
+const MaxMessageBytes = 8 << 20
 
-// Message is one line of an export, and of a routing case's history.
+// Session is a conversation. The zero value starts a new one.
+type Session struct {
+	ID string
+	// Snapshot, if set, is where the next turn starts, in place of the session's latest. A turn clears it.
+	Snapshot string
+	// State holds the conversation when the supervisor has no store.
+	State *aix.SessionState[State]
+}
+
+// Message is what a user sends: Text and Parts, or Verdicts on a paused turn, or Retry.
 type Message struct {
-	Role  string `json:"role"`
-	Text  string `json:"text"`
-	Agent string `json:"agent,omitempty"`
-	Time  string `json:"time,omitempty"`
+	// Text is short for a first part of text.
+	Text string
+	// Parts follow Text. All must be text, and they are read as one.
+	Parts []*ai.Part
+	// Agent, if set, answers without any routing.
+	Agent string
+	// Corrects says that routing should have chosen Agent, and should from now on.
+	Corrects bool
+	// Verdicts go on with the turn that awaits approval. Calls that none decides stay pending.
+	Verdicts []Verdict
+	// Retry sends the message of the last turn to the same agent again, if that turn failed or was cancelled.
+	Retry bool
+
+	// State, if set, replaces the host's state for the session. It must marshal to JSON.
+	State any
+	// Key makes the message idempotent: sent again by the same user, it returns the stored turn. It needs usher's store.
+	Key string
+	// Unattended refuses calls that need approval, and does not pause for them.
+	Unattended bool
+	// ClientHistory is set by a client that sends its whole history each time.
+	ClientHistory *ClientHistory
 }
 
-// Messages lists what was said in the turn.
-func (e Exchange) Messages() []Message {
-	var messages []Message
-	if e.Input != "" {
-		messages = append(messages, Message{Role: User, Text: e.Input, Time: Stamp(e.Time)})
-	}
-	for _, a := range e.Answers {
-		if a.Time.IsZero() {
-			a.Time = e.Time
+// ClientHistory is a client's own history and choices. Its turn reads no facts and no
+// stored turns, teaches the router nothing, and is stored as a session of one turn.
+type ClientHistory struct {
+	Turns []Exchange
+	// Instructions follow the specialist's own, and Settings fill in those that it leaves unset.
+	Instructions string
+	Settings     model.Settings
+}
+
+// Input returns the text of all the message's parts. It refuses any other kind of part, and a text over the limit.
+func (m Message) Input() (string, error) {
+	texts := []string{m.Text}
+	for _, part := range m.Parts {
+		switch {
+		case part != nil && part.IsMedia():
+			return "", Refusal(fmt.Sprintf("the message has a part of the type %q, and only text is taken", text.Line(part.ContentType, 40)))
+		case part == nil || !part.IsText():
+			return "", Refusal("the message must be text alone")
 		}
-		if a.Text != "" {
-			messages = append(messages, Message{Role: Assistant, Text: a.Text, Agent: a.Agent, Time: Stamp(a.Time)})
-		}
+		texts = append(texts, part.Text)
 	}
-	return messages
+	input := text.Valid(strings.Join(texts, ""))
+	if len(input) > MaxMessageBytes {
+		return "", ErrTooLong
+	}
+	return input, nil
 }
 
-// Append adds a message to turns. A user's message opens a turn, and an
-// assistant's joins the last one, so roles need not alternate.
-func Append(turns []Exchange, m Message) ([]Exchange, error) {
-	role := strings.ToLower(strings.TrimSpace(m.Role))
-	if role != User && role != Assistant {
-		return nil, fmt.Errorf("role is %q; want %q or %q", m.Role, User, Assistant)
-	}
-	if Blank(m.Text) {
-		return nil, fmt.Errorf("the %s message has no text", role)
-	}
-	at, err := parseTime(m.Time)
-	if err != nil {
-		return nil, err
-	}
-	if role == User || len(turns) == 0 {
-		turns = append(turns, Exchange{Turn: len(turns) + 1, Time: at, Status: OK})
-	}
-	last := &turns[len(turns)-1]
-	if role == User {
-		last.Input = m.Text
-		return turns, nil
-	}
-	answer := Answer{Agent: m.Agent, Text: m.Text}
-	if !at.Equal(last.Time) {
-		answer.Time = at
-	}
-	last.Answers = append(last.Answers, answer)
-	return turns, nil
-}
-
-// Stamp writes t as exports and the store hold it: RFC 3339, or "" for no time.
-func Stamp(t time.Time) string {
-	if t.IsZero() {
-		return ""
-	}
-	return t.Format(time.RFC3339Nano)
-}
-
-// parseTime reads ISO 8601. A time without an offset is local.
-func parseTime(s string) (time.Time, error) {
-	if s == "" {
-		return time.Time{}, nil
-	}
-	for _, layout := range []string{time.RFC3339, "2006-01-02T15:04:05", "2006-01-02T15:04", time.DateOnly} {
-		if t, err := time.ParseInLocation(layout, strings.Replace(s, " ", "T", 1), time.Local); err == nil {
-			return t, nil
+// MessageOf reads the input of a Genkit client, which Genkit does not check. The message's metadata may name an agent.
+//
+// In a resume, a restart approves a call and a response denies it. A restart's metadata may
+// have "resumed": {"approved": false} to deny, or {"always": true} to approve for the session.
+func MessageOf(input *aix.AgentInput) (Message, error) {
+	var m Message
+	if input.Resume != nil {
+		for _, part := range slices.Concat(input.Resume.Restart, input.Resume.Respond) {
+			verdict, err := verdictOf(part)
+			if err != nil {
+				return m, err
+			}
+			m.Verdicts = append(m.Verdicts, verdict)
 		}
 	}
-	return time.Time{}, fmt.Errorf("time is %q; write it like 2006-01-02T15:04:05Z", s)
+	switch said := input.Message; {
+	case said == nil:
+		m.Retry = m.Verdicts == nil // Genkit's way to try again
+	case said.Role != ai.RoleUser && said.Role != "":
+		return m, Refusal("the message must have the role user")
+	default:
+		m.Parts = said.Content
+		m.Agent, _ = said.Metadata["agent"].(string)
+	}
+	return m, nil
+}
+
+func verdictOf(part *ai.Part) (Verdict, error) {
+	switch {
+	case part != nil && part.ToolResponse != nil && part.ToolResponse.Ref != "":
+		reason, _ := part.ToolResponse.Output.(string)
+		return Verdict{Call: part.ToolResponse.Ref, Decision: No, Reason: reason}, nil
+	case part == nil || part.ToolRequest == nil || part.ToolRequest.Ref == "":
+		return Verdict{}, Refusal("each part of a resume needs the ref of a pending call")
+	}
+	verdict := Verdict{Call: part.ToolRequest.Ref, Decision: Yes, Input: part.ToolRequest.Input}
+	resumed := jsonvalue.String(part.Metadata["resumed"])
+	said := struct{ Approved, ToolApproved, Always bool }{Approved: true, ToolApproved: true}
+	decoder := json.NewDecoder(strings.NewReader(resumed))
+	decoder.DisallowUnknownFields() // a no in other words must not pass for a yes
+	switch {
+	case resumed == "true":
+	case resumed != "false" && decoder.Decode(&said) != nil:
+		return verdict, Refusal(`a restart's "resumed" may hold only "approved" and "always", each true or false`)
+	case resumed == "false" || !said.Approved || !said.ToolApproved:
+		verdict.Decision = No
+	case said.Always:
+		verdict.Decision = Always
+	}
+	return verdict, nil
 }

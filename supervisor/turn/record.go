@@ -4,10 +4,10 @@ package turn
 
 import (
 	"encoding/json"
-	"strings"
-	"time"
 
 	"github.com/firebase/genkit/go/core/status"
+
+	"github.com/usher/usher/tools"
 )
 
 // Status says how a turn ended.
@@ -100,9 +100,9 @@ type Record struct {
 	Lesson *Lesson `json:"-"`
 	// Pause is set while the turn awaits approval.
 	Pause *Pause `json:"-"`
-	// Kept is the session's state after the turn, and Blobs are the texts that it and the steps refer to.
-	Kept  Kept              `json:"-"`
-	Blobs map[string]string `json:"-"`
+	// SessionState is the session's state after the turn, and Blobs are the texts that it and the steps refer to.
+	SessionState tools.SessionState `json:"-"`
+	Blobs        map[string]string  `json:"-"`
 }
 
 // Outcome is how a turn went, apart from what was said.
@@ -135,11 +135,3 @@ func (r Record) MarshalJSON() ([]byte, error) {
 		stored
 	}{r.Text(), r.Agent(), r.Agents(), stored(r)})
 }
-
-// Since returns the milliseconds since start, to the microsecond.
-func Since(start time.Time) float64 {
-	return float64(max(time.Since(start).Microseconds(), 1)) / 1000
-}
-
-// Blank reports whether s has nothing to read.
-func Blank(s string) bool { return strings.TrimSpace(s) == "" }

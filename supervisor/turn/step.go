@@ -69,6 +69,11 @@ type View struct {
 	Layout string `json:"layout,omitempty"`
 }
 
+// StartsLike reports whether two requests have the same instructions, summary and first turn, which a prompt cache needs.
+func (v View) StartsLike(other View) bool {
+	return v.Instructions == other.Instructions && v.Summary == other.Summary && max(v.From, 1) == max(other.From, 1)
+}
+
 // Spend is the estimated size of a request, block by block.
 type Spend struct {
 	Instructions int `json:"instructions,omitempty"`

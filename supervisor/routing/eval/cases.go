@@ -12,17 +12,18 @@ import (
 	"strings"
 
 	"github.com/usher/usher/internal/text"
-	"github.com/usher/usher/supervisor/turn"
+
+	"github.com/usher/usher/agents"
 )
 
 // Read reads cases from JSON Lines, or from a table as a spreadsheet saves it,
 // and passes each to check. Errors give name and the line.
-func Read(name string, r io.Reader, check func(*turn.Case) error) (cases []turn.Case, err error) {
+func Read(name string, r io.Reader, check func(*agents.Case) error) (cases []agents.Case, err error) {
 	content, err := text.Read(r)
 	if err != nil {
 		return nil, fmt.Errorf("%s: %w", name, err)
 	}
-	add := func(line int, c turn.Case) error {
+	add := func(line int, c agents.Case) error {
 		c.Source = fmt.Sprintf("%s:%d", filepath.Base(name), line)
 		err := check(&c)
 		cases = append(cases, c)
@@ -86,7 +87,7 @@ func (t table) reader(content string) *csv.Reader {
 	return r
 }
 
-func readTable(name, content string, add func(line int, c turn.Case) error) error {
+func readTable(name, content string, add func(line int, c agents.Case) error) error {
 	t, rest, err := findHeader(content)
 	if err != nil {
 		return fmt.Errorf("%s: %w", name, err)
@@ -98,7 +99,7 @@ func readTable(name, content string, add func(line int, c turn.Case) error) erro
 		} else if row == nil { // the end, since a string cannot fail to be read
 			return nil
 		}
-		if turn.Blank(strings.Join(row, "")) {
+		if text.Blank(strings.Join(row, "")) {
 			continue
 		}
 		line, _ := rows.FieldPos(0)
@@ -114,13 +115,13 @@ func readTable(name, content string, add func(line int, c turn.Case) error) erro
 
 var agentName = regexp.MustCompile(`[^\s\x{a0},;|+\[\]"']+`)
 
-func (t table) caseIn(row []string) (c turn.Case, err error) {
-	if !turn.Blank(strings.Join(row[min(t.width, len(row)):], "")) {
+func (t table) caseIn(row []string) (c agents.Case, err error) {
+	if !text.Blank(strings.Join(row[min(t.width, len(row)):], "")) {
 		return c, fmt.Errorf("the row has %d cells and the header %d; put text that holds %q in quotes", len(row), t.width, t.comma)
 	}
 	row = append(row, make([]string, t.width)...)
-	c = turn.Case{Input: strings.TrimSpace(row[t.input]), Agents: agentName.FindAllString(row[t.agent], -1)}
-	if t.history >= 0 && !turn.Blank(row[t.history]) && json.Unmarshal([]byte(row[t.history]), &c.History) != nil {
+	c = agents.Case{Input: strings.TrimSpace(row[t.input]), Agents: agentName.FindAllString(row[t.agent], -1)}
+	if t.history >= 0 && !text.Blank(row[t.history]) && json.Unmarshal([]byte(row[t.history]), &c.History) != nil {
 		return c, errors.New("history must be a JSON list of messages")
 	}
 	return c, nil

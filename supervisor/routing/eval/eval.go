@@ -11,16 +11,18 @@ import (
 
 	"github.com/usher/usher/supervisor/routing"
 	"github.com/usher/usher/supervisor/turn"
+
+	"github.com/usher/usher/agents"
 )
 
-// Dispatch says who would answer a message that follows a conversation.
-type Dispatch func(ctx context.Context, message string, c turn.Conversation) (routing.Verdict, error)
+// Route says who would answer a message that follows a conversation.
+type Route func(ctx context.Context, message string, c turn.Conversation) (routing.Preview, error)
 
 // Result is how one case was routed.
 type Result struct {
-	Input    string      `json:"input"`
-	Source   string      `json:"source,omitempty"`
-	Expected turn.Labels `json:"expected"`
+	Input    string        `json:"input"`
+	Source   string        `json:"source,omitempty"`
+	Expected agents.Labels `json:"expected"`
 	// Agent is the first of Agents.
 	Agent  string       `json:"agent"`
 	Agents []string     `json:"agents"`
@@ -47,7 +49,7 @@ type Runner struct {
 }
 
 // Run returns a result for each case, in order. It stops at the first error.
-func (r Runner) Run(ctx context.Context, dispatch Dispatch, cases []turn.Case) ([]Result, error) {
+func (r Runner) Run(ctx context.Context, route Route, cases []agents.Case) ([]Result, error) {
 	results := make([]Result, len(cases))
 	var done atomic.Int32
 	group, ctx := errgroup.WithContext(ctx)
@@ -57,7 +59,7 @@ func (r Runner) Run(ctx context.Context, dispatch Dispatch, cases []turn.Case) (
 			if ctx.Err() != nil {
 				return ctx.Err()
 			}
-			if results[i], err = run(ctx, dispatch, c); err != nil {
+			if results[i], err = run(ctx, route, c); err != nil {
 				return fmt.Errorf("%s: %w", c.Source, err)
 			}
 			if r.Progress != nil {
@@ -69,12 +71,12 @@ func (r Runner) Run(ctx context.Context, dispatch Dispatch, cases []turn.Case) (
 	return results, group.Wait()
 }
 
-func run(ctx context.Context, dispatch Dispatch, c turn.Case) (Result, error) {
-	conversation, err := c.Conversation()
+func run(ctx context.Context, route Route, c agents.Case) (Result, error) {
+	conversation, err := turn.ConversationOf(c)
 	if err != nil {
 		return Result{}, err
 	}
-	v, err := dispatch(ctx, c.Input, conversation)
+	v, err := route(ctx, c.Input, conversation)
 	if err != nil {
 		return Result{}, err
 	}
@@ -88,11 +90,11 @@ func run(ctx context.Context, dispatch Dispatch, c turn.Case) (Result, error) {
 // same reports whether the chosen agents are the expected ones. A team is expected of any of its members.
 func same(expected, chosen []string) bool {
 	missed := func(label string) bool {
-		return !slices.ContainsFunc(chosen, func(agent string) bool { return turn.Covers(label, agent) })
+		return !slices.ContainsFunc(chosen, func(agent string) bool { return agents.Covers(label, agent) })
 	}
 	return !slices.ContainsFunc(expected, missed) && !slices.ContainsFunc(chosen, func(agent string) bool { return !expects(expected, agent) })
 }
 
 func expects(labels []string, agent string) bool {
-	return slices.ContainsFunc(labels, func(label string) bool { return turn.Covers(label, agent) })
+	return slices.ContainsFunc(labels, func(label string) bool { return agents.Covers(label, agent) })
 }

@@ -7,10 +7,12 @@ import (
 	"testing"
 
 	"github.com/usher/usher/supervisor/turn"
+
+	"github.com/usher/usher/agents"
 )
 
 func read(content string) string {
-	cases, err := Read("cases.csv", strings.NewReader(content), func(*turn.Case) error { return nil })
+	cases, err := Read("cases.csv", strings.NewReader(content), func(*agents.Case) error { return nil })
 	if err != nil {
 		return err.Error()
 	}
@@ -64,7 +66,7 @@ func TestStatistics(t *testing.T) {
 func TestSummarize(t *testing.T) {
 	result := func(expected, chosen, last string, sure bool) Result {
 		right := expected == chosen
-		return Result{Expected: turn.Labels{expected}, Agent: chosen, Agents: []string{chosen}, Right: right, LocalRight: right, Last: last, Sure: sure, By: turn.ByLocal}
+		return Result{Expected: agents.Labels{expected}, Agent: chosen, Agents: []string{chosen}, Right: right, LocalRight: right, Last: last, Sure: sure, By: turn.ByLocal}
 	}
 	r := Summarize([]Result{result("a", "a", "a", true), result("a", "b", "b", true), result("b", "b", "", false), result("b", "b", "a", true)}, []string{"a", "b"})
 	got := fmt.Sprint(r.Accuracy, r.FollowUps, r.Switches, r.Coverage, r.Precision, r.Agents, r.Confusion)
@@ -77,7 +79,7 @@ func FuzzRead(f *testing.F) {
 	f.Add("Cases\n\nInput;Agent;History\r\n\"a;b\";time, general;\n")
 	f.Add(`{"input": "a", "agent": ["b"], "history": [{"role": "user", "text": "c"}]}`)
 	f.Fuzz(func(t *testing.T, content string) {
-		if cases, err := Read("cases", strings.NewReader(content), func(*turn.Case) error { return nil }); err == nil && len(cases) == 0 {
+		if cases, err := Read("cases", strings.NewReader(content), func(*agents.Case) error { return nil }); err == nil && len(cases) == 0 {
 			t.Error("neither cases nor an error")
 		}
 	})

@@ -13,7 +13,6 @@ import (
 	"github.com/usher/usher/internal/text"
 	"github.com/usher/usher/supervisor/routing"
 	"github.com/usher/usher/supervisor/routing/eval"
-	"github.com/usher/usher/supervisor/turn"
 )
 
 //go:embed instructions.txt
@@ -86,7 +85,7 @@ func pickParent(pool []*candidate) *candidate {
 }
 
 // breed has the tuner rewrite a parent. The child is nil if it mends none of what the tuner was shown.
-func (t *tuner) breed(ctx context.Context, parent *candidate, sample []turn.Case) (child *candidate, outcome string, err error) {
+func (t *tuner) breed(ctx context.Context, parent *candidate, sample []agents.Case) (child *candidate, outcome string, err error) {
 	var wrong []int
 	for i, r := range parent.studied {
 		if !r.Right {
@@ -96,7 +95,7 @@ func (t *tuner) breed(ctx context.Context, parent *candidate, sample []turn.Case
 	if wrong == nil {
 		return nil, "", nil
 	}
-	var batch []turn.Case
+	var batch []agents.Case
 	var mistakes []eval.Result
 	for n := range min(shown, len(wrong)) {
 		i := wrong[(parent.tries*shown+n)%len(wrong)]

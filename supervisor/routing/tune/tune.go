@@ -19,23 +19,15 @@ import (
 	"github.com/usher/usher/supervisor/turn"
 )
 
-// Router routes for one version of the team.
-type Router interface {
-	Route(message string, c turn.Conversation) routing.Guess
-	Dispatch(ctx context.Context, message string, c turn.Conversation) (routing.Verdict, error)
-	AskModel(ctx context.Context, message string, c turn.Conversation) (routing.Verdict, error)
-	UsesModel(context.Context) bool
-}
-
 // Config is what tuning needs. All of it is required.
 type Config struct {
 	Team  *agents.Team
-	Cases []turn.Case
+	Cases []agents.Case
 	// Budget is the most model calls, not counting retries.
 	Budget int
 	Runner eval.Runner
 	// Build returns the router of a team. It should cache the model's replies.
-	Build func(context.Context, *agents.Team) (Router, error)
+	Build func(context.Context, *agents.Team) (*routing.Router, error)
 	// Write calls the tuner model.
 	Write func(ctx context.Context, instructions, message string) (string, error)
 	// Log is told what was tried and what came of it.
@@ -56,7 +48,7 @@ type tuner struct {
 	usesModel bool
 	calls     int
 	// study is shown to the tuner and gives examples, choose picks changes, and check measures the outcome.
-	study, choose, check []turn.Case
+	study, choose, check []agents.Case
 }
 
 // Run tunes a copy of the team.
@@ -85,25 +77,27 @@ func Run(ctx context.Context, c Config) (Result, error) {
 
 // split deals each agent's cases out in turn, so that every part has all agents.
 // A message that stands twice, or is an example already, would leak between the parts.
-func (t *tuner) split(original Router) error {
+func (t *tuner) split(original *routing.Router) error {
 	const least = 15
 	seen := map[string]bool{}
-	cases := slices.DeleteFunc(slices.Clone(t.Cases), func(c turn.Case) bool {
+	cases := slices.DeleteFunc(slices.Clone(t.Cases), func(c agents.Case) bool {
 		key := fmt.Sprint(words.Split(c.Input), c.History)
 		again := seen[key]
 		seen[key] = true
-		return again || len(c.History) == 0 && original.Route(c.Input, turn.Conversation{}).Trained
+		return again || len(c.History) == 0 && original.HasExample(c.Input)
 	})
 	if len(cases) < least {
 		return fmt.Errorf("only %d cases are distinct and not examples already, and tuning needs %d; a hundred or more work best", len(cases), least)
 	}
 	random := rand.New(rand.NewPCG(1, 1))
-	shuffle := func(cases []turn.Case) {
+	shuffle := func(cases []agents.Case) {
 		random.Shuffle(len(cases), func(i, j int) { cases[i], cases[j] = cases[j], cases[i] })
 	}
 	shuffle(cases)
-	slices.SortStableFunc(cases, func(a, b turn.Case) int { return cmp.Compare(strings.Join(a.Agents, " "), strings.Join(b.Agents, " ")) })
-	parts := []*[]turn.Case{&t.study, &t.choose, &t.check}
+	slices.SortStableFunc(cases, func(a, b agents.Case) int {
+		return cmp.Compare(strings.Join(a.Agents, " "), strings.Join(b.Agents, " "))
+	})
+	parts := []*[]agents.Case{&t.study, &t.choose, &t.check}
 	for i, c := range cases {
 		*parts[i%3] = append(*parts[i%3], c)
 	}
@@ -123,16 +117,15 @@ func (t *tuner) split(original Router) error {
 }
 
 // measure routes cases as a turn would, or with modelOnly by the routing model, if there is one.
-func (t *tuner) measure(ctx context.Context, team *agents.Team, cases []turn.Case, modelOnly bool) (eval.Report, error) {
+func (t *tuner) measure(ctx context.Context, team *agents.Team, cases []agents.Case, modelOnly bool) (eval.Report, error) {
 	router, err := t.Build(ctx, team)
 	if err != nil {
 		return eval.Report{}, err
 	}
-	dispatch := router.Dispatch
 	if modelOnly && t.usesModel {
-		dispatch = router.AskModel
+		router = router.In(routing.ModeModel)
 	}
-	results, err := t.Runner.Run(ctx, dispatch, cases)
+	results, err := t.Runner.Run(ctx, router.Preview, cases)
 	if err != nil {
 		return eval.Report{}, err
 	}
@@ -158,8 +151,12 @@ func (t *tuner) addExamples(ctx context.Context, team *agents.Team) (*agents.Tea
 	next := *team
 	next.Cases = slices.Clone(team.Cases)
 	for _, c := range t.study {
-		conversation, _ := c.Conversation() // it was checked when it was read
-		if g := router.Route(c.Input, conversation); len(c.Agents) == 1 && (!g.Sure || !turn.Covers(g.Agent(), c.Agents[0])) {
+		conversation, _ := turn.ConversationOf(c) // it was checked when it was read
+		local, err := router.In(routing.ModeLocal).Preview(ctx, c.Input, conversation)
+		if err != nil {
+			return nil, err
+		}
+		if g := local.Guess; len(c.Agents) == 1 && (!g.Sure || !agents.Covers(g.Agent(), c.Agents[0])) {
 			next.Cases = append(next.Cases, c)
 		}
 	}

@@ -14,9 +14,9 @@ import (
 	"github.com/usher/usher/agents"
 	"github.com/usher/usher/models"
 	"github.com/usher/usher/supervisor"
+	"github.com/usher/usher/supervisor/routing"
 	"github.com/usher/usher/supervisor/routing/eval"
 	"github.com/usher/usher/supervisor/routing/tune"
-	"github.com/usher/usher/supervisor/turn"
 	. "github.com/usher/usher/ushertest"
 )
 
@@ -40,16 +40,16 @@ func literal(r Request) Reply {
 	return Say(fmt.Sprintf("Here you are:\n```json\n{\"descriptions\": {\"billing\": %q, \"shipping\": %q, \"nobody\": \"x\"}}\n```", now[2], now[1]))
 }
 
-func cases() (all []turn.Case) {
+func cases() (all []agents.Case) {
 	for subject, agent := range map[string]string{"refund": "billing", "parcel": "shipping", "poem": "general"} {
 		for i := range 40 {
-			all = append(all, turn.Case{Input: fmt.Sprintf("%s number %d", subject, i), Agents: turn.Labels{agent}})
+			all = append(all, agents.Case{Input: fmt.Sprintf("%s number %d", subject, i), Agents: agents.Labels{agent}})
 		}
 	}
 	return all
 }
 
-func run(t *testing.T, router supervisor.Router, billing, shipping string, cases []turn.Case, script Script) (*agents.Team, tune.Result, *Server) {
+func run(t *testing.T, router supervisor.Router, billing, shipping string, cases []agents.Case, script Script) (*agents.Team, tune.Result, *Server) {
 	file := func(front string) *fstest.MapFile {
 		return &fstest.MapFile{Data: []byte("---\n" + front + "\n---\nAnswer.\n")}
 	}
@@ -64,11 +64,11 @@ func run(t *testing.T, router supervisor.Router, billing, shipping string, cases
 	t.Cleanup(s.Close)
 	return team, must(tune.Run(t.Context(), tune.Config{
 		Team: team, Cases: cases, Budget: 300, Runner: eval.Runner{Parallel: 4}, Log: func(line string) { t.Log(line) },
-		Build: func(ctx context.Context, team *agents.Team) (tune.Router, error) {
-			return s.Dispatcher(ctx, team, supervisor.DispatchOptions{CacheReplies: true})
+		Build: func(_ context.Context, team *agents.Team) (*routing.Router, error) {
+			return s.Router(team, supervisor.RouterOptions{CacheReplies: true})
 		},
 		Write: func(ctx context.Context, instructions, message string) (string, error) {
-			return s.Write(ctx, "", instructions, message)
+			return must(s.Router(team, supervisor.RouterOptions{})).Write(ctx, "", instructions, message)
 		},
 	})), server
 }
@@ -86,12 +86,12 @@ func TestItRepairsSwappedDescriptions(t *testing.T) {
 
 func TestItClaimsNoGainOnShuffledLabels(t *testing.T) {
 	for seed := range uint64(3) {
-		var all []turn.Case
+		var all []agents.Case
 		random := rand.New(rand.NewPCG(seed, 0))
 		for i := range 120 {
-			all = append(all, turn.Case{
+			all = append(all, agents.Case{
 				Input:  fmt.Sprintf("%s number %d", []string{"refund", "parcel", "poem"}[i%3], i),
-				Agents: turn.Labels{[]string{"billing", "shipping", "general"}[random.IntN(3)]},
+				Agents: agents.Labels{[]string{"billing", "shipping", "general"}[random.IntN(3)]},
 			})
 		}
 		if _, result, _ := run(t, supervisor.RouteAuto, "A refund", "A parcel", all, literal); !result.Comparison.Noise() {

@@ -1,0 +1,69 @@
+package agents
+
+import (
+	"encoding/json"
+	"errors"
+	"slices"
+)
+
+// Case is a message and the agents that should answer it.
+type Case struct {
+	Input   string    `json:"input"`
+	Agents  Labels    `json:"agent"`
+	History []Message `json:"history,omitempty"`
+	// Source says where the case is from, such as a file and a line.
+	Source string `json:"-"`
+}
+
+// Labels are agents' names. In JSON, one stands alone and several are a list.
+type Labels []string
+
+// UnmarshalJSON takes a name or a list of names.
+func (l *Labels) UnmarshalJSON(data []byte) error {
+	var one string
+	if json.Unmarshal(data, &one) == nil {
+		*l = Labels{one}
+		return nil
+	}
+	if json.Unmarshal(data, (*[]string)(l)) != nil {
+		return errors.New("agent must be a name or a list of names")
+	}
+	return nil
+}
+
+// MarshalJSON writes a single name without a list.
+func (l Labels) MarshalJSON() ([]byte, error) {
+	if len(l) == 1 {
+		return json.Marshal(l[0])
+	}
+	return json.Marshal([]string(l))
+}
+
+// Within returns the case as the team at prefix knows it, or false if it is for outsiders.
+func (c Case) Within(prefix string) (Case, bool) {
+	var labels Labels
+	for _, agent := range c.Agents {
+		if name := Member(prefix, agent); name != "" && !slices.Contains(labels, name) {
+			labels = append(labels, name)
+		}
+	}
+	c.Agents, c.History = labels, slices.Clone(c.History)
+	for i, m := range c.History {
+		c.History[i].Agent = Member(prefix, m.Agent)
+	}
+	return c, labels != nil
+}
+
+// Under returns a case of the team at prefix as the team above it writes it.
+func (c Case) Under(prefix string) Case {
+	c.Source, c.Agents, c.History = prefix+c.Source, slices.Clone(c.Agents), slices.Clone(c.History)
+	for i, agent := range c.Agents {
+		c.Agents[i] = prefix + agent
+	}
+	for i, m := range c.History {
+		if m.Agent != "" {
+			c.History[i].Agent = prefix + m.Agent
+		}
+	}
+	return c
+}

@@ -1,0 +1,128 @@
+package cmd
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"slices"
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"github.com/usher/usher/internal/text"
+	"github.com/usher/usher/models"
+	"github.com/usher/usher/supervisor/store"
+	"github.com/usher/usher/tools/clock"
+
+	"github.com/usher/usher/cmd/terminal"
+)
+
+func (a *app) doctorCommand() *cobra.Command {
+	cmd := command("doctor", "Show what is configured, reachable and missing; downloads nothing", cobra.NoArgs, a.doctor)
+	// A broken config file is one more thing to report.
+	cmd.PersistentPreRun = func(cmd *cobra.Command, _ []string) {
+		a.started, a.settings.fault = true, a.settings.resolve(cmd.Flags(), a.dirs.configFile())
+	}
+	return cmd
+}
+
+type finding struct {
+	Name   string `json:"name"`
+	OK     bool   `json:"ok"`
+	Detail string `json:"detail"`
+}
+
+func (a *app) doctor(ctx context.Context, _ []string) error {
+	findings := a.examine(ctx)
+	healthy := !slices.ContainsFunc(findings, func(f finding) bool { return !f.OK })
+	var err error
+	if a.settings.json {
+		err = printJSON(a.out, struct {
+			OK     bool      `json:"ok"`
+			Checks []finding `json:"checks"`
+		}{healthy, findings})
+	} else {
+		err = terminal.Table(a.out, func(w io.Writer) {
+			for _, f := range findings {
+				fmt.Fprintf(w, "%s\t%s\t%s\n", map[bool]string{true: "ok", false: "FAIL"}[f.OK], f.Name, text.Plain(f.Detail))
+			}
+		})
+	}
+	if err == nil && !healthy {
+		return errReported
+	}
+	return err
+}
+
+func (a *app) examine(ctx context.Context) (findings []finding) {
+	report := func(name, detail string, err error) {
+		if err != nil {
+			detail = oneLine(err)
+		}
+		findings = append(findings, finding{name, err == nil, detail})
+	}
+	report("version", version(), nil)
+	config := a.dirs.configFile()
+	if _, err := os.Stat(config); errors.Is(err, os.ErrNotExist) {
+		config += " (not there, and not needed)"
+	}
+	report("config", config, a.settings.fault)
+	detail, err := a.examineStore(ctx)
+	report("store", detail, err)
+	report("cache", a.dirs.cache, nil)
+	_, err = clock.LocalZone()
+	report("clock", a.now().Format("15:04 on Monday 2 January 2006, MST (UTC-07:00)"), err)
+
+	detail, err = a.examineEncoder()
+	report("encoder", detail, err)
+
+	names := []string{a.settings.model, a.settings.summaryModel}
+	if team, err := a.loadTeam(a.settings.team); err != nil {
+		report("team", "", err)
+	} else {
+		report("team", strings.Join(team.Specialists(), ", "), nil)
+		names = append(names, team.Model)
+		for _, agent := range team.All() {
+			names = append(names, agent.Model, agent.Fallback)
+		}
+	}
+	set := a.openModels(ctx)
+	for i, name := range names {
+		if name != "" && slices.Index(names, name) == i {
+			detail, err := set.Examine(ctx, name)
+			report("model", name+": "+detail, err)
+		}
+	}
+	choices, err := set.Choices(ctx)
+	if err != nil {
+		report("available", "", err)
+	} else if a.settings.model == "" {
+		usual := choices[slices.IndexFunc(choices, func(c models.Choice) bool { return c.Default })]
+		report("model", "none is configured; a terminal asks, and a script gets "+usual.Name, nil)
+	}
+	for _, c := range choices {
+		report("available", c.Name+": "+c.Note, nil)
+	}
+	return findings
+}
+
+func (a *app) examineStore(ctx context.Context) (string, error) {
+	if a.settings.store == "none" {
+		return "none: nothing is kept", nil
+	}
+	sessions, err := a.allSessions(ctx, a.whose())
+	return store.Describe(a.storePath()) + ", " + terminal.Plural(len(sessions), "session"), err
+}
+
+func (a *app) examineEncoder() (string, error) {
+	e, err := a.findEncoder()
+	switch {
+	case e.Open == nil:
+		return "none: the local router reads words alone", err
+	case e.Present:
+		return a.settings.encoder + ": ready", err
+	}
+	return a.settings.encoder + ": fetched when routing first needs it", nil
+}

@@ -1,0 +1,154 @@
+package cmd
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"io"
+	"maps"
+	"slices"
+
+	"github.com/spf13/cobra"
+
+	"github.com/usher/usher/internal/text"
+	"github.com/usher/usher/supervisor/turn"
+
+	"github.com/usher/usher/cmd/terminal"
+)
+
+func (a *app) statsCommand() *cobra.Command {
+	cmd := command("stats", "Show each agent's share of turns, corrections, tokens and latency", cobra.NoArgs, a.stats)
+	cmd.Long = "Show each agent's share of turns, corrections, tokens and latency, over all sessions or the one that --session or --continue names."
+	return cmd
+}
+
+// stats is what the command prints. Imported turns are left out.
+type stats struct {
+	Turns int `json:"turns"`
+	// NoRoutingCall counts the turns in which no model was asked who answers.
+	NoRoutingCall int                  `json:"no_routing_call"`
+	Routes        map[turn.Decider]int `json:"routes"`
+	Statuses      map[turn.Status]int  `json:"statuses"`
+	// Usage is the turns', of which Routing went on routing calls. Summaries were written between turns.
+	Usage     turn.Usage    `json:"usage"`
+	Routing   turn.Usage    `json:"routing"`
+	Summaries turn.Usage    `json:"summaries,omitzero"`
+	Agents    []*agentStats `json:"agents"`
+
+	byName map[string]*agentStats
+}
+
+type agentStats struct {
+	Agent string  `json:"agent"`
+	Turns int     `json:"turns"`
+	Share float64 `json:"share"`
+	// Corrections are the turns of which a user said that they were this agent's.
+	Corrections int        `json:"corrections"`
+	Usage       turn.Usage `json:"usage"`
+	// These are of whole turns.
+	FirstTokenMS float64 `json:"median_first_token_ms"`
+	TotalMS      float64 `json:"median_total_ms"`
+	SlowMS       float64 `json:"p95_total_ms"`
+
+	firsts, totals []float64
+}
+
+func (a *app) stats(ctx context.Context, _ []string) error {
+	s := &stats{Routes: map[turn.Decider]int{}, Statuses: map[turn.Status]int{}, Agents: []*agentStats{}, byName: map[string]*agentStats{}}
+	session, err := a.findSession(ctx)
+	if err != nil {
+		return err
+	}
+	kept, err := a.openStore(ctx)
+	if err != nil {
+		return err
+	}
+	if err := kept.Each(ctx, a.whose(), session.ID, s.count); err != nil {
+		return err
+	}
+	if s.Summaries, err = kept.SummaryUsage(ctx, a.whose(), session.ID); err != nil {
+		return err
+	}
+	if s.finish(); a.settings.json {
+		return printJSON(a.out, s)
+	}
+	return s.print(a.out)
+}
+
+func (s *stats) of(agent string) *agentStats {
+	if s.byName[agent] == nil {
+		s.byName[agent] = &agentStats{Agent: agent}
+	}
+	return s.byName[agent]
+}
+
+func (s *stats) count(r *turn.Record) {
+	if r.Route.By == "" && r.Status == turn.OK {
+		return
+	}
+	s.Turns++
+	s.Statuses[r.Status]++
+	s.Usage.Add(r.Usage)
+	asked := false
+	turn.Walk(r.Steps, func(step *turn.Step) {
+		if step.Kind == turn.RouteStep && step.Steps != nil {
+			asked = true
+			s.Routing.Add(step.Spent())
+		}
+	})
+	if r.Route.By == "" { // it failed before it was routed
+		return
+	}
+	if s.Routes[r.Route.By]++; !asked {
+		s.NoRoutingCall++
+	}
+	for _, step := range terminal.Handovers(r.Steps) {
+		s.of(cmp.Or(step.Agent, r.Agent())).Usage.Add(step.Spent())
+	}
+	for _, name := range r.Agents() {
+		agent := s.of(name)
+		if agent.Turns, agent.totals = agent.Turns+1, append(agent.totals, r.TotalMS); r.FirstTokenMS > 0 {
+			agent.firsts = append(agent.firsts, r.FirstTokenMS)
+		}
+	}
+	if r.Lesson != nil {
+		s.of(r.Lesson.Agents[0]).Corrections++
+	} else if r.Route.Corrected {
+		s.of(r.Agent()).Corrections++
+	}
+}
+
+func (s *stats) finish() {
+	quantile := func(values []float64, q float64) float64 {
+		if slices.Sort(values); len(values) == 0 {
+			return 0
+		}
+		return values[int(q*float64(len(values)-1)+0.5)]
+	}
+	for _, name := range slices.Sorted(maps.Keys(s.byName)) {
+		a := s.byName[name]
+		a.Share, a.FirstTokenMS = float64(a.Turns)/float64(s.Turns), quantile(a.firsts, 0.5)
+		a.TotalMS, a.SlowMS, s.Agents = quantile(a.totals, 0.5), quantile(a.totals, 0.95), append(s.Agents, a)
+	}
+	slices.SortStableFunc(s.Agents, func(a, b *agentStats) int { return b.Turns - a.Turns })
+}
+
+func (s *stats) print(w io.Writer) error {
+	if s.Turns == 0 {
+		_, err := fmt.Fprintln(w, "No turn has been taken yet.")
+		return err
+	}
+	tokens := func(u turn.Usage) int { return u.InputTokens + u.OutputTokens }
+	err := terminal.Table(w, func(w io.Writer) {
+		fmt.Fprintln(w, "AGENT\tTURNS\tCORRECTED\tTOKENS\tFIRST\tTOTAL")
+		for _, a := range s.Agents {
+			fmt.Fprintf(w, "%s\t%d (%.0f%%)\t%d\t%d\t%s\t%s\n", text.Line(a.Agent, 60), a.Turns, 100*a.Share, a.Corrections, tokens(a.Usage), terminal.Duration(a.FirstTokenMS), terminal.Duration(a.TotalMS))
+		}
+	})
+	fmt.Fprintf(w, "\nTimes are medians, to the first token and to the end.\n%d of %s (%.0f%%) needed no routing call.\nRouting took %d tokens, and summaries %d.\n",
+		s.NoRoutingCall, terminal.Plural(s.Turns, "turn"), 100*float64(s.NoRoutingCall)/float64(s.Turns), tokens(s.Routing), tokens(s.Summaries))
+	if failed := s.Statuses[turn.Failed]; failed > 0 {
+		fmt.Fprintf(w, "%s failed.\n", terminal.Plural(failed, "turn"))
+	}
+	return err
+}

@@ -1,0 +1,68 @@
+package cmd
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"strings"
+
+	"github.com/usher/usher/supervisor"
+)
+
+func (c *chat) reroute(ctx context.Context, _ io.Writer, name string) error {
+	agent, err := c.supervisor.Team().Path(strings.TrimPrefix(name, "@"))
+	if err != nil {
+		return err
+	}
+	last, err := c.lastTurn(ctx)
+	if err != nil {
+		return err
+	}
+	return c.sayAgain(ctx, supervisor.Message{Text: last.Input, Agent: agent, Corrects: true})
+}
+
+func (c *chat) pin(ctx context.Context, w io.Writer, name string) error {
+	conversation, err := c.supervisor.Conversation(ctx, c.session)
+	if err != nil {
+		return err
+	}
+	if name = cmp.Or(strings.TrimPrefix(name, "@"), conversation.LastAnswer().Agent); name == "" {
+		return errors.New("nobody has answered yet; name an agent, as in /pin general")
+	}
+	agent, err := c.supervisor.Team().Path(name)
+	if err == nil {
+		c.settings.agent = agent
+		fmt.Fprintf(w, "Every message goes to %s, until /unpin.", agent)
+	}
+	return err
+}
+
+func (c *chat) unpin(_ context.Context, w io.Writer, _ string) error {
+	c.settings.agent = ""
+	fmt.Fprint(w, "Messages are routed again.")
+	return nil
+}
+
+// refreshTeam takes up edits to the team's files. A broken one is told once, and changes nothing.
+func (c *chat) refreshTeam() {
+	old := c.supervisor.Team()
+	stamp := old.Stamp()
+	if stamp == c.teamStamp {
+		return
+	}
+	c.teamStamp = stamp
+	team, err := c.loadTeam(old.Dir)
+	if err == nil {
+		err = c.supervisor.SetTeam(team)
+	}
+	if err != nil {
+		c.console.Note("keeping the last good team: " + oneLine(err))
+		return
+	}
+	old.Close()
+	c.teamStamp = team.Stamp()
+	c.console.Note("the team has changed, and is reloaded")
+	c.supervisor.Prepare()
+}

@@ -1,0 +1,163 @@
+package cmd
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"github.com/usher/usher/agents"
+	"github.com/usher/usher/internal/text"
+	"github.com/usher/usher/models"
+	"github.com/usher/usher/tools"
+
+	"github.com/usher/usher/cmd/terminal"
+)
+
+func (a *app) initCommand() *cobra.Command {
+	return command("init DIR", "Write the built-in team out with starter cases, to edit and tune", cobra.ExactArgs(1), func(_ context.Context, args []string) error {
+		if err := agents.WriteBuiltin(args[0]); err != nil {
+			return usage(err)
+		}
+		a.console.Note(fmt.Sprintf("wrote the team; talk to it with --team %s, and measure it with: usher eval --team %[1]s %s",
+			filepath.Clean(args[0]), filepath.Join(args[0], "cases.jsonl")))
+		return nil
+	})
+}
+
+func (a *app) agentsCommand() *cobra.Command {
+	var connect bool
+	cmd := command("agents", "Show the team with its models and tools, and check its files", cobra.NoArgs,
+		func(ctx context.Context, _ []string) error { return a.listAgents(ctx, connect) })
+	cmd.Example = "  usher agents --team support\n  usher agents --team support --connect"
+	cmd.Flags().BoolVar(&connect, "connect", false, "start the MCP servers, and list their tools")
+	return cmd
+}
+
+// member is what agents prints of one.
+type member struct {
+	Name        string     `json:"name"`
+	Description string     `json:"description"`
+	Default     bool       `json:"default,omitempty"`
+	Team        bool       `json:"team,omitempty"`
+	Model       string     `json:"model,omitempty"`
+	Fallback    string     `json:"fallback,omitempty"`
+	Tools       []toolInfo `json:"tools,omitempty"`
+}
+
+type toolInfo struct {
+	Name string `json:"name"`
+	// Approval is user or operator, for a tool whose calls wait for one.
+	Approval string `json:"approval,omitempty"`
+}
+
+// survey is what agents finds.
+type survey struct {
+	Agents   []member `json:"agents"`
+	Overlaps []string `json:"overlaps,omitempty"`
+	Faults   []string `json:"faults,omitempty"`
+}
+
+func (a *app) listAgents(ctx context.Context, connect bool) error {
+	var s survey
+	team, err := a.loadTeam(a.settings.team)
+	if faults, ok := errors.AsType[agents.Faults](err); ok {
+		for _, fault := range faults {
+			s.Faults = append(s.Faults, oneLine(fault))
+		}
+	} else if err != nil {
+		return err
+	} else {
+		a.survey(ctx, &s, team, "", tools.Approvals{}, connect)
+		s.Overlaps = team.Overlaps()
+	}
+	if a.settings.json {
+		err = printJSON(a.out, s)
+	} else {
+		err = nil
+		printTeam(a.out, terminal.StyleFor(a.out), s.Agents)
+	}
+	for _, overlap := range s.Overlaps {
+		a.console.Note(overlap)
+	}
+	for _, fault := range s.Faults {
+		fmt.Fprintln(a.err, "usher:", fault)
+		err = usage(errReported)
+	}
+	return err
+}
+
+func (a *app) survey(ctx context.Context, s *survey, team *agents.Team, prefix string, rules tools.Approvals, connect bool) {
+	rules = rules.And(team.Approvals)
+	fault := func(who string, err error) {
+		if err != nil {
+			s.Faults = append(s.Faults, who+": "+oneLine(err))
+		}
+	}
+	for _, agent := range team.Agents {
+		m := member{Name: prefix + agent.Name, Description: agent.Description, Default: agent.Name == team.DefaultName(), Fallback: agent.Fallback}
+		if m.Model = cmp.Or(agent.Model, a.settings.model); agent.Team != nil {
+			m.Team, m.Model = true, agent.Team.Model
+		}
+		offered := slices.Clone(agent.Tools)
+		for _, set := range agent.Toolsets {
+			if !connect {
+				m.Tools = append(m.Tools, toolInfo{Name: set.Name()})
+				continue
+			}
+			more, err := set.Tools(ctx)
+			offered = append(offered, more...)
+			fault(m.Name, err)
+		}
+		for _, tool := range offered {
+			info := toolInfo{Name: tool.Name()}
+			if rules.Reserved(tool) {
+				info.Approval = "operator"
+			} else if rules.Needed(tool) {
+				info.Approval = "user"
+			}
+			m.Tools = append(m.Tools, info)
+		}
+		for _, name := range []string{agent.Model, agent.Fallback} {
+			if name != "" {
+				fault(m.Name, models.CheckName(name))
+			}
+		}
+		if s.Agents = append(s.Agents, m); agent.Team != nil {
+			a.survey(ctx, s, agent.Team, m.Name+"/", rules, connect)
+		}
+	}
+}
+
+func printTeam(w io.Writer, st terminal.Style, members []member) {
+	for _, m := range members {
+		indent := strings.Repeat("    ", strings.Count(m.Name, "/"))
+		var marks []string
+		if m.Team {
+			marks = append(marks, "team")
+		}
+		if m.Default {
+			marks = append(marks, "default")
+		}
+		if m.Model != "" {
+			marks = append(marks, m.Model)
+		}
+		if m.Fallback != "" {
+			marks = append(marks, "falls back on "+m.Fallback)
+		}
+		fmt.Fprintf(w, "%s%s  %s\n%[1]s  %[4]s\n", indent, st.Agent(m.Name), st.Faint(text.Plain(strings.Join(marks, " · "))), text.Line(m.Description, 300))
+		var names []string
+		for _, t := range m.Tools {
+			names = append(names, t.Name+map[string]string{"user": " (asks)", "operator": " (asks an operator)"}[t.Approval])
+		}
+		if names != nil {
+			fmt.Fprintf(w, "%s  %s\n", indent, st.Faint("tools: "+text.Plain(strings.Join(names, ", "))))
+		}
+	}
+}

@@ -1,0 +1,255 @@
+package terminal
+
+import (
+	"bytes"
+	"cmp"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"maps"
+	"slices"
+	"strings"
+
+	"github.com/usher/usher/internal/text"
+	"github.com/usher/usher/supervisor/turn"
+
+	"github.com/usher/usher/agents"
+)
+
+// Renderer shows the events of turns as they happen.
+type Renderer struct {
+	Console
+	verbose bool
+	// open is set while an answer is, and thought is the unfinished line of reasoning.
+	open    bool
+	thought string
+	// spoken is set once the turn has text, which the next agent's is set apart from.
+	spoken bool
+	// Compacted is set once the user has been told that old turns are out of view.
+	Compacted bool
+}
+
+// NewRenderer returns a renderer that, if verbose, also shows reasoning and every step.
+func NewRenderer(c Console, verbose bool) *Renderer {
+	return &Renderer{Console: c, verbose: verbose}
+}
+
+func (r *Renderer) Show(e turn.Event) {
+	st := r.Style()
+	switch e.Kind {
+	case turn.Routed:
+		if r.endLine(); r.spoken {
+			r.answer("\n")
+		}
+		r.spoken = false
+		r.Line(Label(st, e.Agent, e.Route))
+		for _, reason := range reasons(e.Route) {
+			r.detail(reason)
+		}
+		r.Status(e.Agent + " is working")
+	case turn.HandedBack:
+		r.aside(st.Faint("  handed the message back"))
+	case turn.Text:
+		if piece := text.Plain(e.Text); piece != "" {
+			r.think("\n")
+			r.answer(piece)
+			r.spoken, r.open = true, true
+		}
+	case turn.Reasoning:
+		r.think(e.Text)
+		r.Status(e.Agent + " is thinking")
+	case turn.ToolCalled:
+		r.aside(st.Faint("  → " + describeCall(e.Step)))
+		r.Status("running " + e.Step.Name)
+	case turn.ToolReturned:
+		r.aside(st.Faint("  ← " + describeResult(e.Step, map[bool]int{false: 160, true: 2000}[r.verbose])))
+		r.Status(e.Agent + " is working")
+	case turn.Compacted:
+		if !r.Compacted {
+			r.aside(st.Faint("  " + describeView(e.Step.View)))
+			r.Status(e.Agent + " is working")
+		}
+		r.Compacted = true
+	case turn.ApprovalNeeded:
+		r.aside(DescribePending(st, *e.Pending))
+	case turn.Called:
+		r.think("\n")
+		r.detail(strings.TrimSuffix(fmt.Sprintf("%s took %s: %s; saw %s: %s", e.Step.Name, Duration(e.Step.MS), describeTokens(e.Step.Usage), describeSeen(e.Step.View), e.Step.Error), ": "))
+	case turn.Progress:
+		r.detail(e.Text)
+		r.Status(e.Text)
+	case turn.Notice:
+		r.endLine()
+		r.Note(e.Text)
+	case turn.Done:
+		r.endLine()
+		r.spoken = false
+	}
+}
+
+func (r *Renderer) aside(line string) {
+	r.endLine()
+	r.Line(line)
+}
+
+// detail shows a line under --verbose.
+func (r *Renderer) detail(line string) {
+	if r.verbose {
+		r.aside(r.Style().Faint("  " + text.Plain(line)))
+	}
+}
+
+// think shows reasoning under --verbose, a line or a long sentence at a time.
+func (r *Renderer) think(piece string) {
+	if r.thought += piece; !strings.Contains(piece, "\n") && (len(r.thought) < 200 || !strings.Contains(piece, ".")) {
+		return
+	}
+	for line := range strings.SplitSeq(r.thought, "\n") {
+		if !text.Blank(line) {
+			r.detail("· " + strings.TrimSpace(line))
+		}
+	}
+	r.thought = ""
+}
+
+func (r *Renderer) endLine() {
+	if r.open {
+		r.endAnswer()
+		r.open = false
+	}
+}
+
+// Label names who answers, and who chose them.
+func Label(st Style, agent string, route turn.Route) string {
+	why := ""
+	switch route.By {
+	case turn.ByLocal:
+		why = fmt.Sprintf(" · local router, %.0f%%", route.Confidence*100)
+	case turn.ByModel:
+		why = " · " + route.Reason
+	case turn.ByFallback:
+		why = " · fallback: " + route.Reason
+	case turn.ByUser:
+		if route.Corrected {
+			why = " · your correction"
+		}
+	}
+	return st.Agent(agent) + st.Faint(text.Plain(why))
+}
+
+func describeCall(step turn.Step) string {
+	var fields map[string]json.RawMessage
+	arguments := string(step.Input)
+	if json.Unmarshal(step.Input, &fields) == nil {
+		var pairs []string
+		for _, name := range slices.Sorted(maps.Keys(fields)) {
+			pairs = append(pairs, name+": "+string(fields[name]))
+		}
+		arguments = strings.Join(pairs, ", ")
+	}
+	return text.Line(step.Name, 64) + "(" + text.Line(arguments, 160) + ")"
+}
+
+func describeResult(step turn.Step, width int) string {
+	if step.Waiting {
+		return "awaiting approval"
+	} else if step.Error != "" {
+		return "error: " + text.Line(step.Error, width)
+	}
+	return text.Line(step.Output, width)
+}
+
+func describeView(v turn.View) string {
+	switch {
+	case v.From == 0:
+		return "earlier turns do not fit beside this message"
+	case v.Summary >= v.From-1:
+		return fmt.Sprintf("turns before %d now reach the model as a summary", v.From)
+	}
+	return fmt.Sprintf("turns before %d no longer fit the model's view; the session keeps them", v.From)
+}
+
+// PrintTurns shows stored turns as a chat did, with their tool calls and results.
+func PrintTurns(w io.Writer, st Style, records []turn.Record) {
+	for _, r := range records {
+		if r.Input != "" {
+			fmt.Fprintln(w, st.Faint(fmt.Sprint(r.Turn)), st.Bold("› "+text.Plain(r.Input)))
+		}
+		steps := Handovers(r.Steps)
+		for i, a := range r.Answers {
+			route := r.Route
+			if i < len(steps) && steps[i].Route.By != "" {
+				route = steps[i].Route
+			} else if i > 0 {
+				route = turn.Route{}
+			}
+			fmt.Fprintln(w, Label(st, Speaker(a), route))
+			turn.Walk(steps[min(i, len(steps)):min(i+1, len(steps))], func(s *turn.Step) {
+				if s.Kind == turn.ToolStep {
+					fmt.Fprintf(w, "%s\n%s\n", st.Faint("  → "+describeCall(*s)), st.Faint("  ← "+describeResult(*s, 1000)))
+				}
+			})
+			if a.Text != "" {
+				fmt.Fprintln(w, st.markdown(strings.TrimRight(text.Plain(a.Text), "\n")))
+			}
+			if a.Error != "" && r.Status == turn.OK {
+				fmt.Fprintln(w, st.Bad("failed: "+text.Plain(a.Error)))
+			}
+		}
+		switch {
+		case r.Status != turn.OK && r.Status != "":
+			fmt.Fprintln(w, st.Bad(describeStatus(&r)))
+		case r.FinishReason == turn.Loop:
+			fmt.Fprintln(w, st.Faint("cut short, because the model kept repeating itself"))
+		case r.FinishReason == "length":
+			fmt.Fprintln(w, st.Faint("cut off by the length limit"))
+		}
+		fmt.Fprintln(w)
+	}
+}
+
+// Handovers lists the steps that each gave one of a turn's answers.
+func Handovers(steps []*turn.Step) (leaves []*turn.Step) {
+	for _, s := range steps {
+		if s.HandedBack {
+			continue
+		}
+		if inner := Handovers(s.Steps); inner != nil {
+			leaves = append(leaves, inner...)
+		} else if s.Kind == turn.AgentStep {
+			leaves = append(leaves, s)
+		}
+	}
+	return leaves
+}
+
+func Speaker(a turn.Answer) string {
+	if a.Agent == "" {
+		return agents.Assistant
+	}
+	return a.Agent
+}
+
+// DescribePending shows all of what would run: nothing here is cut short.
+func DescribePending(st Style, p turn.Pending) string {
+	head := fmt.Sprintf("%s %s asks to run %s %s", st.warn("?"), st.Agent(p.Agent), st.Bold(text.Plain(p.Tool)), st.Faint("(call "+ShortID(p.ID)+")"))
+	var arguments bytes.Buffer
+	var value any
+	decoder, encoder := json.NewDecoder(bytes.NewReader(p.Input)), json.NewEncoder(&arguments)
+	decoder.UseNumber()
+	encoder.SetEscapeHTML(false)
+	encoder.SetIndent("", "  ")
+	_ = errors.Join(decoder.Decode(&value), encoder.Encode(value)) // we wrote it
+	lines := []string{head}
+	for line := range strings.SplitSeq(strings.TrimRight(text.Plain(cmp.Or(p.Diff, arguments.String())), "\n"), "\n") {
+		switch {
+		case p.Diff != "" && strings.HasPrefix(line, "+"):
+			line = st.good(line)
+		case p.Diff != "" && strings.HasPrefix(line, "-"):
+			line = st.Bad(line)
+		}
+		lines = append(lines, "  "+line)
+	}
+	return strings.Join(lines, "\n")
+}

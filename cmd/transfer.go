@@ -1,0 +1,109 @@
+package cmd
+
+import (
+	"bufio"
+	"context"
+	"fmt"
+	"io"
+	"os"
+	"regexp"
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"github.com/usher/usher/internal/text"
+	"github.com/usher/usher/supervisor/store"
+	"github.com/usher/usher/supervisor/turn"
+
+	"github.com/usher/usher/agents"
+)
+
+func (a *app) exportCommand() *cobra.Command {
+	var format string
+	cmd := command("export [ID]", "Print a session as JSON Lines or Markdown", cobra.MaximumNArgs(1), func(ctx context.Context, args []string) error {
+		return a.export(ctx, args, strings.ToLower(format))
+	})
+	cmd.Flags().StringVar(&format, "format", "jsonl", "jsonl or markdown")
+	return a.takesSession(cmd)
+}
+
+func (a *app) export(ctx context.Context, args []string, format string) error {
+	if format != "jsonl" && format != "markdown" && format != "md" {
+		return usagef("--format is %q; want jsonl or markdown", format)
+	}
+	session, records, err := a.recordsOf(ctx, args)
+	if err != nil {
+		return err
+	}
+	var messages []agents.Message
+	for _, r := range records {
+		messages = append(messages, r.Messages()...)
+	}
+	w := bufio.NewWriter(a.out)
+	if format != "jsonl" {
+		writeMarkdown(w, session, messages)
+	} else if err := printJSON(w, messages...); err != nil {
+		return err
+	}
+	return w.Flush()
+}
+
+// writeMarkdown fences each message, so that none can pose as another speaker or load an image.
+func writeMarkdown(w io.Writer, session store.Session, messages []agents.Message) {
+	backticks, unsafe := regexp.MustCompile("`+"), regexp.MustCompile(`[^\pL\pN _/.-]`)
+	fmt.Fprintf(w, "# Session %s\n", unsafe.ReplaceAllString(session.ID, "?"))
+	for _, m := range messages {
+		fence := "```"
+		for _, run := range backticks.FindAllString(m.Text, -1) {
+			fence = max(fence, run+"`")
+		}
+		who := m.Role
+		if m.Agent != "" {
+			who = unsafe.ReplaceAllString(m.Agent, "?")
+		}
+		if len(m.Time) > len("2006-01-02T15:04") {
+			who += ", " + m.Time[:10] + " " + m.Time[11:16]
+		}
+		fmt.Fprintf(w, "\n## %s\n\n%stext\n%s\n%s\n", who, fence, strings.TrimRight(text.Plain(m.Text), "\n"), fence)
+	}
+}
+
+func (a *app) importCommand() *cobra.Command {
+	cmd := command("import FILE", "Store JSON Lines of messages as a new session, and print its ID", cobra.ExactArgs(1), a.importSession)
+	cmd.Long = `Store a conversation as a new session, and print its ID. FILE, or - for standard input, has a line
+for each message: {"role": "user" or "assistant", "text", and optionally "agent" and "time"}.`
+	return cmd
+}
+
+func (a *app) importSession(ctx context.Context, args []string) error {
+	team, err := a.loadTeam(a.settings.team)
+	if err != nil {
+		return err
+	}
+	file := a.in
+	if args[0] != "-" {
+		if file, err = os.Open(args[0]); err != nil {
+			return usage(err)
+		}
+		defer file.Close()
+	}
+	var turns []turn.Exchange
+	err = text.JSONLines(args[0], file, func(_ int, m agents.Message) (err error) {
+		if len(m.Text) > turn.MaxMessageBytes {
+			return turn.ErrTooLong
+		}
+		turns, err = turn.Append(turns, m)
+		return err
+	})
+	if err != nil {
+		return usage(err)
+	} else if len(turns) == 0 {
+		return usagef("%s has no messages", args[0])
+	}
+	s, err := a.openStore(ctx)
+	if err != nil {
+		return err
+	}
+	id, err := s.Import(ctx, a.user(), team.Dir, turns)
+	return a.printNewSession(ctx, id, err)
+}

@@ -1,0 +1,218 @@
+package model
+
+import (
+	"cmp"
+	"crypto/rand"
+	"slices"
+	"strings"
+	"unicode"
+
+	"github.com/firebase/genkit/go/ai"
+)
+
+const (
+	thinkOpen, thinkClose = "<think>", "</think>"
+	callOpen, callClose   = "<tool_call>", "</tool_call>"
+)
+
+// reader sorts a streamed reply into answer, thinking, and calls that were
+// printed as text. It holds back only what could still turn out to be no answer.
+type reader struct {
+	tools  []*ai.ToolDefinition
+	stream func(text string, reasoning bool)
+
+	state    readerState
+	held     string
+	answer   strings.Builder
+	streamed bool
+
+	echo *echoFilter
+	// looping is set once the answer or the reasoning has begun to repeat itself without end.
+	looping                   bool
+	answerLoop, reasoningLoop loopGuard
+}
+
+type readerState int
+
+const (
+	starting readerState = iota
+	thinking
+	answering
+	calling // all the rest is held
+)
+
+func newReader(tools []*ai.ToolDefinition, stream func(string, bool)) *reader {
+	if stream == nil {
+		stream = func(string, bool) {}
+	}
+	return &reader{tools: tools, stream: stream, echo: new(echoFilter)}
+}
+
+func (r *reader) read(parts []*ai.Part) {
+	for _, p := range parts {
+		switch {
+		case p.Text == "" || r.looping:
+		case p.IsReasoning():
+			r.think(p.Text)
+		case p.IsText():
+			r.streamed = true
+			r.held += p.Text
+			for r.advance() {
+			}
+		}
+	}
+}
+
+// advance passes on what it can of the held text, and reports whether the state changed.
+func (r *reader) advance() bool {
+	switch r.state {
+	case starting:
+		rest := strings.TrimLeftFunc(r.held, unicode.IsSpace)
+		switch {
+		case strings.HasPrefix(rest, thinkOpen):
+			r.held, r.state = rest[len(thinkOpen):], thinking
+		case strings.HasPrefix(thinkOpen, rest), len(r.tools) > 0 && mayBeCall(rest):
+			return false
+		default:
+			// Blank lines go, and the first line's indentation stays.
+			r.held, r.state = r.held[strings.LastIndexByte(r.held[:len(r.held)-len(rest)], '\n')+1:], answering
+		}
+		return true
+	case thinking:
+		thought, found := r.upTo(thinkClose)
+		if thought != "" {
+			r.think(thought)
+		}
+		if found {
+			r.held, r.state = strings.TrimLeft(r.held[len(thinkClose):], " "), starting
+		}
+		return found
+	case answering:
+		if len(r.tools) == 0 {
+			r.flush()
+			return false
+		}
+		said, found := r.upTo(callOpen)
+		r.say(said)
+		if found {
+			r.state = calling
+		}
+	case calling:
+	}
+	return false
+}
+
+// upTo takes the held text before tag, or before what may be its beginning.
+func (r *reader) upTo(tag string) (before string, found bool) {
+	at := strings.Index(r.held, tag)
+	if found = at >= 0; !found {
+		if at = strings.LastIndexByte(r.held, '<'); at < 0 || !strings.HasPrefix(tag, r.held[at:]) {
+			at = len(r.held)
+		}
+	}
+	before, r.held = r.held[:at], r.held[at:]
+	return before, found
+}
+
+func (r *reader) think(s string) {
+	r.stream(s, true)
+	r.looping = r.looping || r.reasoningLoop.add(s)
+}
+
+func (r *reader) say(s string) { r.show(r.echo.pass(s)) }
+
+func (r *reader) show(s string) {
+	if s != "" {
+		r.answer.WriteString(s)
+		r.stream(s, false)
+		r.looping = r.looping || r.answerLoop.add(s)
+	}
+}
+
+// cutShort ends a reply that loops, with the answer so far.
+func (r *reader) cutShort() (*Reply, error) {
+	if r.answer.Len() == 0 {
+		return nil, &Error{Kind: Blank, Message: "the model's reasoning kept repeating itself; try again, or try another model"}
+	}
+	return &Reply{Message: ai.NewModelTextMessage(r.answer.String()), Text: r.answer.String(), Finish: FinishLoop}, nil
+}
+
+func (r *reader) flush() {
+	r.say(r.held)
+	r.held = ""
+}
+
+// finish settles what is held, now that the reply is whole.
+func (r *reader) finish(resp *ai.ModelResponse) (*Reply, error) {
+	message := cmp.Or(resp.Message, &ai.Message{})
+	parts := message.Content
+	if !r.streamed { // not every Genkit model streams
+		r.read(slices.DeleteFunc(slices.Clone(parts), (*ai.Part).IsReasoning))
+	}
+	var printed []*ai.ToolRequest
+	if r.state != thinking {
+		var isCall bool
+		if printed, isCall = parseCalls(r.held, r.tools); !isCall && (r.answer.Len() > 0 || strings.TrimSpace(r.held) != "") {
+			r.flush()
+		}
+	}
+	r.show(r.echo.flush())
+
+	reply := &Reply{Text: r.answer.String(), Finish: resp.FinishReason, Usage: *cmp.Or(resp.Usage, &ai.GenerationUsage{})}
+	reply.Message = ai.NewMessage(ai.RoleModel, message.Metadata, r.tidy(parts)...)
+	for _, call := range printed {
+		reply.Message.Content = append(reply.Message.Content, ai.NewToolRequestPart(call))
+	}
+	reply.Calls = callsOf(reply.Message)
+	switch {
+	case reply.Text != "" || len(reply.Calls) > 0:
+		return reply, nil
+	case reply.Finish == ai.FinishReasonBlocked:
+		return nil, &Error{Message: strings.TrimSuffix("the provider refused to answer: "+resp.FinishMessage, ": ")}
+	case reply.Finish == ai.FinishReasonLength:
+		return nil, &Error{Message: "the length limit was reached before any answer; raise maxOutputTokens or --context-tokens"}
+	}
+	return nil, ErrBlank()
+}
+
+// tidy makes the text parts one, holding only the answer, and drops empty parts.
+func (r *reader) tidy(parts []*ai.Part) (tidied []*ai.Part) {
+	var answer *ai.Part
+	for _, p := range parts {
+		switch {
+		case !p.IsText():
+			tidied = append(tidied, p)
+		case r.answer.Len() == 0:
+		case answer == nil:
+			answer = &ai.Part{Kind: ai.PartText, Text: r.answer.String(), Metadata: p.Metadata}
+			tidied = append(tidied, answer)
+		case p.Metadata != nil:
+			answer.Metadata = p.Metadata
+		}
+	}
+	return tidied
+}
+
+// callsOf returns m's calls, and mends them in m so that any provider takes them back.
+func callsOf(m *ai.Message) (calls []*ai.ToolRequest) {
+	for _, p := range m.Content {
+		if !p.IsToolRequest() {
+			continue
+		}
+		stored := p.ToolRequest
+		if stored.Ref == "" || slices.ContainsFunc(calls, func(c *ai.ToolRequest) bool { return c.Ref == stored.Ref }) {
+			stored.Ref = NewRef()
+		}
+		call := *stored
+		call.Input = arguments(stored.Input)
+		calls = append(calls, &call)
+		stored.Name, stored.Input = cmp.Or(stored.Name, "unnamed"), call.Input
+		if _, unreadable := call.Input.(string); unreadable {
+			stored.Input = map[string]any{}
+		}
+	}
+	return calls
+}
+
+// NewRef has nine letters and digits, which is all that Mistral's template accepts.
+func NewRef() string { return rand.Text()[:9] }

@@ -1,0 +1,60 @@
+package models
+
+import (
+	"context"
+	"strings"
+
+	"github.com/firebase/genkit/go/ai"
+)
+
+// schemaOf returns the schema that a request's reply is held to, or nil.
+func schemaOf(req *ai.ModelRequest) map[string]any {
+	if req.Output == nil {
+		return nil
+	}
+	return req.Output.Schema
+}
+
+// draft collects a reply as a provider streams it.
+type draft struct {
+	stream          ai.ModelStreamCallback
+	text, reasoning strings.Builder
+}
+
+func (d *draft) add(ctx context.Context, text, reasoning string) error {
+	var parts []*ai.Part
+	if reasoning != "" {
+		d.reasoning.WriteString(reasoning)
+		parts = append(parts, ai.NewReasoningPart(reasoning, nil))
+	}
+	if text != "" {
+		d.text.WriteString(text)
+		parts = append(parts, ai.NewTextPart(text))
+	}
+	if parts == nil {
+		return nil
+	}
+	return d.stream(ctx, &ai.ModelResponseChunk{Content: parts})
+}
+
+func (d *draft) message(calls []*ai.Part) *ai.Message {
+	var parts []*ai.Part
+	if d.reasoning.Len() > 0 {
+		parts = append(parts, ai.NewReasoningPart(d.reasoning.String(), nil))
+	}
+	if d.text.Len() > 0 {
+		parts = append(parts, ai.NewTextPart(d.text.String()))
+	}
+	return ai.NewModelMessage(append(parts, calls...)...)
+}
+
+// textOf joins the parts of m that are wanted.
+func textOf(m *ai.Message, wanted func(*ai.Part) bool) string {
+	var s strings.Builder
+	for _, p := range m.Content {
+		if wanted(p) {
+			s.WriteString(p.Text)
+		}
+	}
+	return s.String()
+}

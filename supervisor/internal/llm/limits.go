@@ -1,0 +1,119 @@
+package llm
+
+import (
+	"cmp"
+	"context"
+	"math"
+	"sync"
+	"time"
+
+	"github.com/usher/usher/models/model"
+	"github.com/usher/usher/supervisor/history"
+	"github.com/usher/usher/supervisor/turn"
+)
+
+// Model is a model with what has been learned of its limits.
+type Model struct {
+	*model.Model
+	gauge *history.Gauge
+	// statedWindow is the window that needs no learning, or 0.
+	statedWindow int
+	// mostHistory, if not 0, caps every budget's history.
+	mostHistory int
+	askWindow   sync.Once
+	// prompts holds each agent's lastPrompt.
+	prompts sync.Map
+
+	store LimitStore
+	mu    sync.Mutex
+	saved turn.Limits
+}
+
+// Budget returns the room in a call by an agent that asks for so many tokens of history, or with 0 for the default.
+func (m *Model) Budget(historyTokens int, settings model.Settings) history.Budget {
+	if m.mostHistory > 0 {
+		historyTokens = min(cmp.Or(historyTokens, m.mostHistory), m.mostHistory)
+	}
+	budget := m.gauge.Budget(historyTokens)
+	budget.Reply = settings.MaxOutputTokens
+	return budget
+}
+
+// ReadRate is how many uncached prompt tokens the model reads a second, or 0 if that is unknown.
+func (m *Model) ReadRate() float64 { return m.gauge.Limits().ReadRate }
+
+func (m *Model) loadLimits(ctx context.Context) error {
+	if m.store != nil {
+		saved, err := m.store.Limits(ctx, m.Key)
+		if err != nil {
+			return err
+		}
+		m.saved = saved
+	}
+	m.gauge = history.NewGauge(m.saved)
+	if m.statedWindow > 0 {
+		m.gauge.SetWindow(m.statedWindow)
+	}
+	return nil
+}
+
+// learnWindow asks the server for an unknown window, once, and reports whether
+// that told anything. Small requests fit any model, and need not wait for it.
+func (m *Model) learnWindow(ctx context.Context, tokens int) (learned bool) {
+	const fitsAnyModel = 700
+	if tokens <= fitsAnyModel || m.gauge.Limits().Window > 0 {
+		return false
+	}
+	m.askWindow.Do(func() {
+		if window := m.AskWindow(ctx); window > 0 {
+			m.gauge.SetWindow(window)
+		}
+	})
+	return m.gauge.Limits().Window > 0
+}
+
+// saveLimits stores the model's limits for later processes, when they have changed by enough to matter.
+func (m *Model) saveLimits(ctx context.Context) {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	now := m.gauge.Limits()
+	if now.Window == m.statedWindow { // a setting must not outlast the run that had it
+		now.Window = m.saved.Window
+		now.Ceiling = m.saved.Ceiling
+	}
+	near := func(a, b float64) bool { return math.Abs(a-b) <= b/10 }
+	if m.store == nil || now.Window == m.saved.Window && near(now.Ratio, m.saved.Ratio) && near(now.ReadRate, m.saved.ReadRate) {
+		return
+	}
+	if m.store.SaveLimits(ctx, m.Key, now) == nil { // otherwise it is learned again
+		m.saved = now
+	}
+}
+
+// cacheLasts is about how long providers keep a prompt.
+const cacheLasts = 4 * time.Minute
+
+// lastPrompt is an agent's latest call on a model, whose start a prompt cache may still hold.
+type lastPrompt struct {
+	session string
+	view    turn.View
+	at      time.Time
+}
+
+// NotePrompt remembers an agent's call, if the provider showed that it has a cache.
+func (m *Model) NotePrompt(session, agent string, call *turn.Step) {
+	if call.Usage.CachedTokens > 0 {
+		m.prompts.Store(agent, lastPrompt{session: session, view: call.View, at: time.Now()})
+	}
+}
+
+// Uncached estimates how many tokens of an agent's request the provider must read afresh.
+func (m *Model) Uncached(session, agent string, view turn.View) int {
+	value, _ := m.prompts.Load(agent)
+	last, ok := value.(lastPrompt)
+	if !ok || last.session != session || time.Since(last.at) > cacheLasts || !last.view.StartsLike(view) {
+		return view.Tokens.Total()
+	}
+	cached := last.view.Tokens
+	return view.Tokens.Total() - cached.Tools - cached.Instructions - cached.Summary - cached.Turns
+}

@@ -1,0 +1,240 @@
+package routing
+
+import (
+	"context"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	lru "github.com/hashicorp/golang-lru/v2"
+
+	"github.com/usher/usher/agents"
+	"github.com/usher/usher/supervisor/turn"
+	"github.com/usher/usher/tools"
+)
+
+// EncoderSource says how to get the local router's sentence encoder.
+type EncoderSource struct {
+	// Open is called once, in the background. Until it succeeds, words work alone.
+	Open func(context.Context) (Encoder, error)
+	// Present says that Open has nothing to download.
+	Present bool
+}
+
+// Shared returns a source that opens the encoder once, however many routers ask.
+func (s EncoderSource) Shared() EncoderSource {
+	if s.Open == nil {
+		return s
+	}
+	var once sync.Once
+	var encoder Encoder
+	var err error
+	return EncoderSource{Present: s.Present, Open: func(ctx context.Context) (Encoder, error) {
+		once.Do(func() { encoder, err = s.Open(ctx) })
+		return encoder, err
+	}}
+}
+
+// LessonStore keeps what turns have taught. The store package documents the methods.
+type LessonStore interface {
+	Learning(ctx context.Context, scope turn.Scope) (turn.Learning, error)
+	Lessons(ctx context.Context, scope turn.Scope) ([]turn.Lesson, error)
+}
+
+// loadTime is enough to load an encoder and a router that are both on disk. A
+// turn waits no longer for them, counted from when the loading began.
+const loadTime = 200 * time.Millisecond
+
+// classifiers keeps one team's local routers: with and without the encoder, and as each user has taught them.
+type classifiers struct {
+	config *Config
+	// scope is the whole team's, whose lessons name agents by path, and prefix is this team's place in it.
+	scope  turn.Scope
+	prefix string
+	// words is trained on first use, which a turn for a named agent never is.
+	words func() *Local
+
+	startEncoding sync.Once
+	deadline      time.Time
+	// ready is closed when encoded or encoderErr is set, or there is no encoder.
+	ready      chan struct{}
+	encoded    *Local
+	encoderErr error
+	progress   atomic.Pointer[func(done, total int)]
+
+	personal *lru.Cache[personalKey, *training]
+}
+
+type personalKey struct {
+	owner string
+	base  *Local
+}
+
+// training gives a router with one user's lessons, as they stood at learning.
+type training struct {
+	learning turn.Learning
+	result   func() (Personal, error)
+}
+
+func newClassifiers(c *Config, roster Roster, scope turn.Scope, prefix string) *classifiers {
+	personal, _ := lru.New[personalKey, *training](256) // only a size of 0 fails
+	return &classifiers{
+		config:   c,
+		scope:    scope,
+		prefix:   prefix,
+		words:    sync.OnceValue(func() *Local { return Train(roster, c.Cache) }),
+		ready:    make(chan struct{}),
+		personal: personal,
+	}
+}
+
+func (c *classifiers) scopeOf(owner string) turn.Scope {
+	scope := c.scope
+	scope.Owner = owner
+	return scope
+}
+
+// guess is the local router's opinion of the caller's message. It never waits for a download.
+func (c *classifiers) guess(ctx context.Context, message string, conversation turn.Conversation) (Guess, error) {
+	router, err := c.forCaller(ctx, c.words())
+	if err != nil {
+		return Guess{}, err
+	}
+	guess := router.Route(message, conversation)
+	if guess.Sure || guess.Recheck {
+		return guess, nil
+	}
+	encoded := c.encodedSoon()
+	if encoded == nil {
+		return guess, nil
+	}
+	router, err = c.forCaller(ctx, encoded)
+	if err != nil {
+		return Guess{}, err
+	}
+	return router.Route(message, conversation), nil
+}
+
+// forCaller returns base with what the caller's turns have taught. The store is asked
+// every time, so a lesson that another process has removed is gone at once.
+func (c *classifiers) forCaller(ctx context.Context, base *Local) (Personal, error) {
+	stored := c.config.Lessons
+	if stored == nil {
+		return Personal{Local: base}, nil
+	}
+	scope := c.scopeOf(tools.CallerOf(ctx).User)
+	learning, err := stored.Learning(ctx, scope)
+	if err != nil {
+		return Personal{}, err
+	}
+	if learning.Lessons == 0 {
+		return base.Personal(nil, learning.Edited), nil
+	}
+	key := personalKey{owner: scope.Owner, base: base}
+	t, _ := c.personal.Get(key)
+	if t == nil || t.learning != learning {
+		t = &training{learning: learning, result: sync.OnceValues(func() (Personal, error) {
+			lessons, err := stored.Lessons(context.WithoutCancel(ctx), scope)
+			return base.Personal(c.within(lessons), learning.Edited), err
+		})}
+		c.personal.Add(key, t)
+	}
+	router, err := t.result()
+	if err != nil {
+		c.personal.Remove(key)
+	}
+	return router, err
+}
+
+// within returns the lessons that bear on the team, in its own names.
+func (c *classifiers) within(lessons []turn.Lesson) []turn.Lesson {
+	var ours []turn.Lesson
+	for _, lesson := range lessons {
+		within, inside := lesson.Within(c.prefix)
+		if inside {
+			lesson.Case = within
+			lesson.Sure = agents.Member(c.prefix, lesson.Sure)
+			ours = append(ours, lesson)
+		}
+	}
+	return ours
+}
+
+func (c *classifiers) retrainLater(ctx context.Context) {
+	if c.config.Lessons == nil {
+		return
+	}
+	c.config.Background.Go(ctx, func(ctx context.Context) { // an error will meet the next turn, which asks again
+		_, _ = c.forCaller(ctx, c.words())
+		if encoded := c.encodedNow(); encoded != nil {
+			_, _ = c.forCaller(ctx, encoded)
+		}
+	})
+}
+
+func (c *classifiers) prepare() {
+	c.config.Background.Go(context.Background(), func(context.Context) { c.words() })
+	c.loadEncoder()
+}
+
+// loadEncoder starts opening the encoder and encoding the examples, unless that has begun.
+func (c *classifiers) loadEncoder() {
+	c.startEncoding.Do(func() {
+		source := c.config.Encoder
+		if source.Open == nil {
+			close(c.ready)
+			return
+		}
+		if source.Present {
+			c.deadline = time.Now().Add(loadTime)
+		}
+		c.config.Background.Go(context.Background(), func(ctx context.Context) {
+			defer close(c.ready)
+			c.encoded, c.encoderErr = c.encode(ctx)
+		})
+	})
+}
+
+func (c *classifiers) encode(ctx context.Context) (*Local, error) {
+	encoder, err := c.config.Encoder.Open(ctx)
+	if err != nil {
+		return nil, err
+	}
+	return c.words().WithEncoder(ctx, encoder, c.config.Cache, func(done, total int) {
+		if report := c.progress.Load(); report != nil {
+			(*report)(done, total)
+		}
+	})
+}
+
+// encodedSoon returns the router with the encoder if that is at hand, and otherwise nil.
+func (c *classifiers) encodedSoon() *Local {
+	c.loadEncoder()
+	select {
+	case <-c.ready:
+	case <-time.After(time.Until(c.deadline)):
+	}
+	return c.encodedNow()
+}
+
+func (c *classifiers) encodedNow() *Local {
+	select {
+	case <-c.ready:
+		return c.encoded
+	default:
+		return nil
+	}
+}
+
+func (c *classifiers) awaitEncoder(ctx context.Context, progress func(done, total int)) error {
+	if progress != nil {
+		c.progress.Store(&progress)
+	}
+	c.loadEncoder()
+	select {
+	case <-c.ready:
+		return c.encoderErr
+	case <-ctx.Done():
+		return ctx.Err()
+	}
+}
