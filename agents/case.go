@@ -47,7 +47,8 @@ func (c Case) Within(prefix string) (Case, bool) {
 			labels = append(labels, name)
 		}
 	}
-	c.Agents, c.History = labels, slices.Clone(c.History)
+	c.Agents = labels
+	c.History = slices.Clone(c.History)
 	for i, m := range c.History {
 		c.History[i].Agent = Member(prefix, m.Agent)
 	}
@@ -56,7 +57,9 @@ func (c Case) Within(prefix string) (Case, bool) {
 
 // Under returns a case of the team at prefix as the team above it writes it.
 func (c Case) Under(prefix string) Case {
-	c.Source, c.Agents, c.History = prefix+c.Source, slices.Clone(c.Agents), slices.Clone(c.History)
+	c.Source = prefix + c.Source
+	c.Agents = slices.Clone(c.Agents)
+	c.History = slices.Clone(c.History)
 	for i, agent := range c.Agents {
 		c.Agents[i] = prefix + agent
 	}

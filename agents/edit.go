@@ -35,13 +35,15 @@ func (t *Team) Changes(next *Team) (changes []Change, err error) {
 			c = changes[at]
 			changes = slices.Delete(changes, at, at+1)
 		}
-		if c.New = change(c.New); c.New != c.Old {
+		c.New = change(c.New)
+		if c.New != c.Old {
 			changes = append(changes, c)
 		}
 		err = cmp.Or(err, errOpen)
 	}
 	for i, a := range next.Agents {
-		name, was := a.Name+".prompt", t.Agents[i]
+		name := a.Name + ".prompt"
+		was := t.Agents[i]
 		if was.Team != nil {
 			name = path.Join(was.Team.folder, supervisorFile)
 			inner, errInner := was.Team.Changes(a.Team)
@@ -153,7 +155,8 @@ func setKey(content, key string, value any) string {
 			continue
 		}
 		lines := slices.Collect(strings.Lines(front))
-		first, last := pair[0].Line-1, pair[0].Line-1
+		first := pair[0].Line - 1
+		last := pair[0].Line - 1
 		// The value goes on for as long as lines are blank, or indented further than its key.
 		for i := first + 1; i < len(lines) && strings.TrimSpace(text.Head(lines[i], pair[0].Column)) == ""; i++ {
 			if trimmed := strings.TrimSpace(lines[i]); trimmed != "" && (trimmed[0] != '#' || pair[1].Style&(yaml.LiteralStyle|yaml.FoldedStyle) != 0) {

@@ -29,8 +29,11 @@ func TestSavingChangesKeepsAllElse(t *testing.T) {
 	}
 	const text = "new: {{text}}"
 	next := *team
-	next.Agents, next.Routing, next.Threshold = slices.Clone(team.Agents), text, 0.7
-	next.Agents[0].Description, next.Agents[1].Description = text, text
+	next.Agents = slices.Clone(team.Agents)
+	next.Routing = text
+	next.Threshold = 0.7
+	next.Agents[0].Description = text
+	next.Agents[1].Description = text
 	next.Cases = append(slices.Clone(team.Cases), Case{Input: "<y>", Agents: Labels{"a"}})
 	changes, err := team.Changes(&next)
 	if err != nil || team.Save(changes) != nil {

@@ -74,7 +74,8 @@ func (k kit) unknown(name string) error {
 func (k kit) give(a *Agent, name string) error {
 	name = strings.TrimSpace(name)
 	serverName, remote, _ := strings.Cut(name, "/")
-	tool, server := k.tool(name), k.servers[strings.ToLower(serverName)]
+	tool := k.tool(name)
+	server := k.servers[strings.ToLower(serverName)]
 	switch {
 	case server != nil && tool != nil:
 		return fmt.Errorf("%q is both a tool and an MCP server; rename the server, or write %s/*", name, name)
@@ -123,7 +124,8 @@ func (l *loader) equip(file *promptFile, e equipment) error {
 			return file.errorAt(key, "%v", err)
 		}
 	}
-	k.search, k.weather = cmp.Or(e.search, k.search), cmp.Or(e.weather, k.weather)
+	k.search = cmp.Or(e.search, k.search)
+	k.weather = cmp.Or(e.weather, k.weather)
 	if e.files.Root != "" {
 		k.files.Root = l.pathOf(e.files.Root)
 	}
@@ -167,7 +169,9 @@ func (l *loader) skills() error {
 		if err != nil {
 			return err
 		}
-		if skill.Description, skill.Instructions = text.Line(skill.Description, 1024), strings.TrimSpace(content[bodyAt:]); skill.Description == "" {
+		skill.Description = text.Line(skill.Description, 1024)
+		skill.Instructions = strings.TrimSpace(content[bodyAt:])
+		if skill.Description == "" {
 			return file.errorAt("description", "the skill needs a description, by which a model knows when to load it")
 		}
 		if l.team.Dir != "" {
@@ -184,7 +188,8 @@ func (l *loader) checkApprovals(head *promptFile) error {
 	for key, names := range map[string][]string{"allow": rules.Allow, "confirm": rules.Confirm, "operators": rules.Operators} {
 		for i, name := range names {
 			var err error
-			if names[i], err = l.ruleFor(strings.TrimSpace(name)); err != nil {
+			names[i], err = l.ruleFor(strings.TrimSpace(name))
+			if err != nil {
 				return head.errorAt(key, "%v", err)
 			}
 		}
@@ -202,12 +207,14 @@ func (l *loader) ruleFor(name string) (string, error) {
 	found := false
 	for _, declared := range l.below() {
 		if server := declared[serverName]; server != nil {
-			name, found = serverName+"/"+cmp.Or(remote, "*"), true
+			name = serverName + "/" + cmp.Or(remote, "*")
+			found = true
 			server.Named = append(server.Named, name)
 		}
 	}
 	for _, a := range l.team.All() { // a nested team may have switched writes on
-		if found = found || slices.Contains(tools.Names(a.Tools), name); found {
+		found = found || slices.Contains(tools.Names(a.Tools), name)
+		if found {
 			break
 		}
 	}

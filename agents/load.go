@@ -60,7 +60,8 @@ func LoadFS(files fs.FS, dir string, more ...ai.Tool) (*Team, error) {
 
 func loadInto(team *Team, dir string, more []ai.Tool) (*Team, error) {
 	l := &loader{team: team, shown: dir, faults: new(Faults), kit: newKit(team.Dir, more)}
-	if l.read(); *l.faults != nil {
+	l.read()
+	if *l.faults != nil {
 		return nil, *l.faults
 	}
 	return team, nil
@@ -94,7 +95,8 @@ func (l *loader) read() (self Agent) {
 	l.entries = slices.DeleteFunc(entries, func(e fs.DirEntry) bool { return e.Name()[0] == '.' && e.Name() != ".mcp.json" })
 	before := len(*l.faults)
 	head, err := l.supervisor(&self)
-	if l.fault(err); err != nil { // the agents' tools depend on it
+	l.fault(err)
+	if err != nil { // the agents' tools depend on it
 		return self
 	}
 	for _, entry := range l.entries {
@@ -119,7 +121,8 @@ func (l *loader) file(name string) string {
 }
 
 func (l *loader) supervisor(self *Agent) (*promptFile, error) {
-	t, name := l.team, l.file(supervisorFile)
+	t := l.team
+	name := l.file(supervisorFile)
 	var equipment equipment
 	into := fields{
 		"description": &self.Description, "examples": &self.Examples, "default": &t.Default, "model": &t.Model, "config": &t.Settings,
@@ -130,11 +133,13 @@ func (l *loader) supervisor(self *Agent) (*promptFile, error) {
 	file := &promptFile{path: filepath.Join(l.shown, supervisorFile)}
 	if name != "" {
 		var err error
-		if file, err = l.parse(name, into, false); err != nil {
+		file, err = l.parse(name, into, false)
+		if err != nil {
 			return nil, err
 		}
 	}
-	switch t.Routing = file.body; {
+	t.Routing = file.body
+	switch {
 	case t.Steps < 0:
 		return nil, file.errorAt("steps", "steps is a number of model calls")
 	case file.lines["threshold"] > 0 && !(0 < t.Threshold && t.Threshold <= 1):
@@ -148,7 +153,8 @@ func (l *loader) supervisor(self *Agent) (*promptFile, error) {
 // finish reads what refers to the agents.
 func (l *loader) finish(head *promptFile) error {
 	t := l.team
-	if t.Default = strings.ToLower(strings.TrimSpace(t.Default)); t.Default != "" && t.Member(t.Default) == nil {
+	t.Default = strings.ToLower(strings.TrimSpace(t.Default))
+	if t.Default != "" && t.Member(t.Default) == nil {
 		return head.errorAt("default", "unknown agent %q (%s)", t.Default, text.Hint(t.Default, t.Names()))
 	}
 	if err := t.Validate(); err != nil {
@@ -197,7 +203,10 @@ func (l *loader) nested(folder, name string) error {
 	}
 	inner := &loader{team: team, shown: filepath.Join(l.shown, folder), kit: l.kit, faults: l.faults, depth: l.depth + 1}
 	a := inner.read()
-	if a.Name, a.Team, a.Description = name, team, strings.TrimSpace(a.Description); a.Description == "" {
+	a.Name = name
+	a.Team = team
+	a.Description = strings.TrimSpace(a.Description)
+	if a.Description == "" {
 		for _, member := range team.Agents {
 			a.Description = strings.TrimSpace(a.Description + " " + member.Description)
 		}
@@ -236,7 +245,8 @@ func (l *loader) agent(fileName, name string) error {
 			return file.errorAt("tools", "%v", err)
 		}
 	}
-	a.Instructions, a.Description = file.body, strings.TrimSpace(a.Description)
+	a.Instructions = file.body
+	a.Description = strings.TrimSpace(a.Description)
 	a.Extends = strings.ToLower(strings.TrimSpace(a.Extends))
 	a.Examples = slices.DeleteFunc(a.Examples, text.Blank)
 	if err := a.validate(); err != nil {
@@ -268,7 +278,8 @@ func (l *loader) text(name string) (shown, content string, err error) {
 		return "", "", fmt.Errorf("%s: %w", shown, errors.Unwrap(err))
 	}
 	defer f.Close()
-	if content, err = text.Read(f); err != nil {
+	content, err = text.Read(f)
+	if err != nil {
 		return "", "", fmt.Errorf("%s: %w", shown, err)
 	}
 	return shown, content, nil

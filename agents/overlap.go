@@ -44,7 +44,8 @@ func sharedWords(description string, terms []string) (shared []string) {
 	for _, word := range words.Split(description) {
 		for _, term := range words.Terms(word) {
 			if at := slices.Index(terms, term); at >= 0 {
-				shared, terms = append(shared, word), slices.Delete(terms, at, at+1)
+				shared = append(shared, word)
+				terms = slices.Delete(terms, at, at+1)
 			}
 		}
 	}

@@ -72,7 +72,8 @@ func parsePrompt(path, content string, into fields, templated bool) (*promptFile
 				path, 1+strings.Count(content[:bodyAt+at[1]], "\n"))
 		}
 	}
-	if f.body = strings.TrimSpace(harmless.ReplaceAllString(body, "")); !hasVariables.MatchString(f.body) || !templated {
+	f.body = strings.TrimSpace(harmless.ReplaceAllString(body, ""))
+	if !hasVariables.MatchString(f.body) || !templated {
 		f.body = strings.ReplaceAll(f.body, `\{{`, "{{")
 	}
 	return f, nil

@@ -21,7 +21,8 @@ import (
 
 // serversFile reads mcpServers from a file as other MCP clients write it.
 func (l *loader) serversFile(name string) error {
-	if name = l.file(name); name == "" {
+	name = l.file(name)
+	if name == "" {
 		return nil
 	}
 	shown, content, err := l.text(name)
@@ -68,7 +69,8 @@ func (l *loader) servers(shown string, servers *yaml.Node) error {
 		if l.team.servers == nil {
 			l.team.servers = map[string]*tools.MCPServer{}
 		}
-		l.team.servers[name], l.kit.servers[name] = server, server
+		l.team.servers[name] = server
+		l.kit.servers[name] = server
 	}
 	return nil
 }
@@ -111,7 +113,9 @@ func (e serverEntry) resolve() (tools.MCPConfig, error) {
 		return tools.MCPConfig{}, errors.New("it is disabled")
 	}
 	c := e.MCPConfig
-	c.Args, c.Env, c.Headers = slices.Clone(c.Args), maps.Clone(c.Env), maps.Clone(c.Headers)
+	c.Args = slices.Clone(c.Args)
+	c.Env = maps.Clone(c.Env)
+	c.Headers = maps.Clone(c.Headers)
 	err := expand(&c.Command, &c.URL, &c.Dir)
 	c.Dir = e.pathOf(c.Dir)
 	for i := range c.Args {

@@ -64,8 +64,10 @@ func (t *Team) find(name string) (string, *Agent, error) {
 		if at == wanted {
 			return at, a, nil
 		}
-		if all = append(all, at); path.Base(at) == wanted {
-			namesakes, found = append(namesakes, at), a
+		all = append(all, at)
+		if path.Base(at) == wanted {
+			namesakes = append(namesakes, at)
+			found = a
 		}
 	}
 	switch len(namesakes) {
@@ -97,7 +99,8 @@ func (t *Team) only(prefix string, keep func(string) bool) *Team {
 			a.Team = a.Team.only(prefix+a.Name+"/", keep)
 		}
 		if base := t.Member(a.Extends); base != nil && !keep(prefix+base.Name) {
-			a.Instructions, a.Extends = base.Instructions+"\n\n"+a.Instructions, ""
+			a.Instructions = base.Instructions + "\n\n" + a.Instructions
+			a.Extends = ""
 		}
 		if a.Team == nil && keep(prefix+a.Name) || a.Team != nil && a.Team.Agents != nil {
 			next.Agents = append(next.Agents, a)

@@ -73,7 +73,8 @@ func FuzzLoad(f *testing.F) {
 			return
 		}
 		next := team.Copy()
-		next.Agents[0].Description, next.Routing = "Changed.", "Changed."
+		next.Agents[0].Description = "Changed."
+		next.Routing = "Changed."
 		if _, err := team.Changes(next); err != nil || team.Validate() != nil {
 			t.Errorf("a team that loaded: %v, %v", err, team.Validate())
 		}

@@ -38,7 +38,9 @@ func newRig(b *testing.B, c supervisor.Config, script ushertest.Script) rig {
 	ushertest.Define(g, "test/instant", script)
 	r := rig{path: filepath.Join(b.TempDir(), "usher.db")}
 	r.store = must(store.Open(b.Context(), r.path))
-	c.Team, c.Model, c.Store = must(agents.Builtin()), "test/instant", r.store
+	c.Team = must(agents.Builtin())
+	c.Model = "test/instant"
+	c.Store = r.store
 	r.Supervisor = must(supervisor.New(g, c))
 	b.Cleanup(func() {
 		r.Close()

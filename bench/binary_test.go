@@ -36,7 +36,8 @@ func install(b *testing.B, script ushertest.Script) installed {
 
 func (u installed) command(args ...string) *exec.Cmd {
 	cmd := exec.CommandContext(u.b.Context(), u.path, args...)
-	cmd.Env, cmd.Dir = u.env, u.home
+	cmd.Env = u.env
+	cmd.Dir = u.home
 	return cmd
 }
 

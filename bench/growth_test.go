@@ -75,7 +75,8 @@ func BenchmarkGrowth(b *testing.B) {
 	}
 	b.ReportMetric(heap(), "MiB@3000")
 	for range 100 {
-		early.times, late.times = append(early.times, say(&early)), append(late.times, say(&late))
+		early.times = append(early.times, say(&early))
+		late.times = append(late.times, say(&late))
 	}
 	median := func(c *conversation) float64 { return slices.Sorted(slices.Values(c.times))[50].Seconds() * 1000 }
 	overhead := func(c *conversation, turns float64) float64 {

@@ -20,7 +20,9 @@ import (
 // BenchmarkLoad holds 500 streamed conversations at once with one replica, on a model that takes 300 ms.
 // Flat out, each sends its next message at once; paced, after up to four seconds.
 func BenchmarkLoad(b *testing.B) {
-	const conversations, turns, model = 500, 10, 300 * time.Millisecond
+	const conversations = 500
+	const turns = 10
+	const model = 300 * time.Millisecond
 	p := newProse()
 	for _, name := range []string{"sqlite/flat-out", "sqlite/paced", "postgres/flat-out", "postgres/paced"} {
 		b.Run(name, func(b *testing.B) {
@@ -55,7 +57,8 @@ func BenchmarkLoad(b *testing.B) {
 			b.ReportMetric(added[len(added)*99/100], "added-ms-p99")
 			b.ReportMetric(server.peakMiB(), "peak-MiB")
 
-			kept, lost := must(store.Open(b.Context(), address)), conversations*turns
+			kept := must(store.Open(b.Context(), address))
+			lost := conversations * turns
 			defer kept.Close()
 			for _, s := range must(kept.Sessions(b.Context(), store.Whose{Everyone: true}, 0)) {
 				lost -= s.Turns

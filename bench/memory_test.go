@@ -41,7 +41,8 @@ func BenchmarkRecall(b *testing.B) {
 		var turns []turn.Exchange
 		said := map[string]string{}
 		for _, t := range c.Turns {
-			turns, said[t.ID] = must(turn.Append(turns, t.Message)), t.Text
+			turns = must(turn.Append(turns, t.Message))
+			said[t.ID] = t.Text
 		}
 		id := must(r.store.Import(b.Context(), "", "", turns))
 		must(r.Compact(b.Context(), &supervisor.Session{ID: id}))
@@ -54,11 +55,13 @@ func BenchmarkRecall(b *testing.B) {
 				b.Fatal("the last two turns are not in view")
 			}
 			for _, evidence := range q.Evidence {
-				if all++; said[evidence] != "" && strings.Contains(request, said[evidence]) {
+				all++
+				if said[evidence] != "" && strings.Contains(request, said[evidence]) {
 					found++
 				}
 			}
-			bytes, questions = bytes+float64(len(request)), questions+1
+			bytes += float64(len(request))
+			questions++
 		}
 		return nil
 	}))

@@ -35,9 +35,11 @@ func withEncoder(b *testing.B, run func(*testing.B, supervisor.Encoder)) {
 
 // teamFrom knows each agent's name and first n training cases, or with 0 all.
 func teamFrom(train []agents.Case, n int) *agents.Team {
-	team, counts := new(agents.Team), map[string]int{"general": 0}
+	team := new(agents.Team)
+	counts := map[string]int{"general": 0}
 	for _, c := range train {
-		if counts[c.Agents[0]]++; n == 0 || counts[c.Agents[0]] <= n {
+		counts[c.Agents[0]]++
+		if n == 0 || counts[c.Agents[0]] <= n {
 			team.Cases = append(team.Cases, c)
 		}
 	}
@@ -81,9 +83,11 @@ func BenchmarkRouting(b *testing.B) {
 // BenchmarkTeaching starts from descriptions alone, takes 500 turns of one
 // conversation with a teacher that errs on 5%, and then scores 200 dev cases as further turns.
 func BenchmarkTeaching(b *testing.B) {
-	train, dev := casesOf(b, "builtin/train"), casesOf(b, "builtin/dev")
+	train := casesOf(b, "builtin/train")
+	dev := casesOf(b, "builtin/dev")
 	withEncoder(b, func(b *testing.B, e supervisor.Encoder) {
-		team, random := must(agents.Builtin()), rand.New(rand.NewPCG(1, 2))
+		team := must(agents.Builtin())
+		random := rand.New(rand.NewPCG(1, 2))
 		team.Cases = nil
 		for i := range team.Agents {
 			team.Agents[i].Examples = nil
@@ -100,7 +104,8 @@ func BenchmarkTeaching(b *testing.B) {
 		play := func(cases []agents.Case, n int) (calls, right, teacher float64) {
 			for _, i := range random.Perm(len(cases))[:n] {
 				c := cases[i]
-				if taught = c.Agents[0]; random.Float64() < 0.05 {
+				taught = c.Agents[0]
+				if random.Float64() < 0.05 {
 					taught = slices.DeleteFunc(team.Names(), func(name string) bool { return name == taught })[random.IntN(2)]
 				}
 				record := must(r.Send(b.Context(), &session, supervisor.Message{Text: c.Input}, nil))

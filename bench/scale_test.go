@@ -98,7 +98,10 @@ func fill(b *testing.B, u installed, s size, p *prose) (head string) {
 	r := must(kept.Head(b.Context(), must(kept.Sessions(b.Context(), store.Whose{Everyone: true}, 1))[0].ID))
 	r.Route.By = turn.ByLocal
 	add := func(session, after string) string {
-		r.Session, r.Snapshot, r.Input, r.Answers[0].Text = session, uuid.NewString(), "what about "+p.words(10), p.words(40)
+		r.Session = session
+		r.Snapshot = uuid.NewString()
+		r.Input = "what about " + p.words(10)
+		r.Answers[0].Text = p.words(40)
 		must(0, kept.Commit(b.Context(), r, turn.Scope{Owner: "local"}, after))
 		return r.Snapshot
 	}

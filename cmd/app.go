@@ -100,7 +100,8 @@ func (a *app) openStore(ctx context.Context) (*store.Store, error) {
 	if err != nil {
 		return nil, err
 	}
-	a.store, a.closers = s, append(a.closers, func() { _ = s.Close() }) // all that it holds is committed
+	a.store = s
+	a.closers = append(a.closers, func() { _ = s.Close() }) // all that it holds is committed
 	return s, nil
 }
 
@@ -110,7 +111,8 @@ func (a *app) openModels(ctx context.Context) *models.Set {
 	}
 	warn := func(err error) { a.console.Note("traces are not being sent: " + oneLine(err)) }
 	stop, err := telemetry.Start(ctx, warn)
-	if a.closers = append(a.closers, stop); err != nil {
+	a.closers = append(a.closers, stop)
+	if err != nil {
 		warn(err)
 	}
 	// The empty file system keeps Genkit from loading ./prompts.
@@ -213,11 +215,13 @@ func (a *app) newSupervisor(ctx context.Context, team *agents.Team, withStore bo
 		CacheDir: filepath.Join(a.dirs.cache, "routers"), NoSpeculation: !o.speculate, Warm: true,
 	}
 	var err error
-	if config.Encoder, err = a.findEncoder(); err != nil {
+	config.Encoder, err = a.findEncoder()
+	if err != nil {
 		return nil, err
 	}
 	if withStore && o.store != "none" {
-		if config.Store, err = a.openStore(ctx); err != nil {
+		config.Store, err = a.openStore(ctx)
+		if err != nil {
 			return nil, err
 		}
 	}
@@ -225,7 +229,8 @@ func (a *app) newSupervisor(ctx context.Context, team *agents.Team, withStore bo
 	if err != nil {
 		return nil, usage(err)
 	}
-	if a.closers = append(a.closers, s.Close); underGenkit() {
+	a.closers = append(a.closers, s.Close)
+	if underGenkit() {
 		a.defineAskFlow(s)
 	}
 	return s, nil

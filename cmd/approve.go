@@ -42,7 +42,9 @@ func (a *app) decide(ctx context.Context, args []string, v turn.Verdict) error {
 	if slices.Contains(args, "") { // an unset shell variable must not approve whatever is latest
 		return usagef("an ID is empty")
 	}
-	a.settings.session, a.settings.resume, v.Call = args[0], false, strings.Join(args[1:], "")
+	a.settings.session = args[0]
+	a.settings.resume = false
+	v.Call = strings.Join(args[1:], "")
 	s, session, err := a.openSupervisor(ctx)
 	if err != nil {
 		return err
@@ -63,7 +65,9 @@ func (c *chat) verdictIn(e terminal.Entry) ([]turn.Verdict, bool) {
 
 // askAbout opens the question about the first of the pending calls.
 func (c *chat) askAbout(pending []turn.Pending) {
-	switch c.pending, c.asked = pending, time.Now(); {
+	c.pending = pending
+	c.asked = time.Now()
+	switch {
 	case len(pending) == 0 || c.settings.json:
 	case c.interactive:
 		c.console.Line(c.console.Style().Bold(fmt.Sprintf("Run %s (call %s)?", text.Plain(pending[0].Tool), terminal.ShortID(pending[0].ID))) + " y: yes, n: no, a: always in this session")
@@ -74,7 +78,8 @@ func (c *chat) askAbout(pending []turn.Pending) {
 
 // recallPending finds out whether the session's last turn is paused, and shows its calls.
 func (c *chat) recallPending(ctx context.Context) error {
-	if c.pending = nil; c.store == nil || c.session.ID == "" || c.settings.json {
+	c.pending = nil
+	if c.store == nil || c.session.ID == "" || c.settings.json {
 		return nil
 	}
 	last, err := c.store.Head(ctx, c.session.ID)

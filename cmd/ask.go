@@ -54,7 +54,8 @@ func (a *app) takeOne(ctx context.Context, s *supervisor.Supervisor, session *su
 
 func (a *app) readMessage(ctx context.Context, args []string) (typed, piped string, err error) {
 	typed = strings.Join(args, " ")
-	if piped, err = a.readPiped(ctx); err == nil && text.Blank(typed+piped) {
+	piped, err = a.readPiped(ctx)
+	if err == nil && text.Blank(typed+piped) {
 		err = usagef("there is no message; give it as an argument, or pipe it in")
 	}
 	return typed, piped, err
@@ -118,9 +119,13 @@ func (a *app) send(ctx context.Context, s *supervisor.Supervisor, session *super
 // refusal stands for the record of a turn that never began.
 func refusal(session *supervisor.Session, m supervisor.Message, err error) *turn.Record {
 	r := &turn.Record{Session: session.ID}
-	r.Input, r.Status, r.FinishReason, r.Error = text.Clip(m.Text, 1000), turn.Failed, "failed", err.Error()
+	r.Input = text.Clip(m.Text, 1000)
+	r.Status = turn.Failed
+	r.FinishReason = "failed"
+	r.Error = err.Error()
 	if errors.Is(err, context.Canceled) {
-		r.Status, r.FinishReason = turn.Cancelled, "aborted"
+		r.Status = turn.Cancelled
+		r.FinishReason = "aborted"
 	}
 	return r
 }

@@ -52,7 +52,8 @@ func (a *app) chat(ctx context.Context) error {
 	}
 	ctx = a.as(ctx)
 	c := &chat{app: a, supervisor: s, session: session, teamStamp: s.Team().Stamp()}
-	if c.interactive = terminal.IsTerminal(a.in) && terminal.IsTerminal(a.out) && !a.settings.json; c.interactive {
+	c.interactive = terminal.IsTerminal(a.in) && terminal.IsTerminal(a.out) && !a.settings.json
+	if c.interactive {
 		return c.inTerminal(ctx)
 	}
 	if !a.settings.json {
@@ -61,7 +62,8 @@ func (a *app) chat(ctx context.Context) error {
 	if err := c.loop(ctx, c.lines()); err != nil {
 		return err
 	}
-	if a.finishSummary(ctx, s); underGenkit() { // its UI needs us, even with no input
+	a.finishSummary(ctx, s)
+	if underGenkit() { // its UI needs us, even with no input
 		<-ctx.Done()
 	}
 	return nil
@@ -84,7 +86,8 @@ func (c *chat) inTerminal(ctx context.Context) error {
 	err = c.loop(ctx, screen.Read)
 	c.supervisor.Close() // its background work writes to the console
 	c.console = plain
-	if err = cmp.Or(screen.Close(), err); err == nil && c.session.ID != "" && c.store != nil && c.settings.store != "memory" {
+	err = cmp.Or(screen.Close(), err)
+	if err == nil && c.session.ID != "" && c.store != nil && c.settings.store != "memory" {
 		plain.Line(plain.Style().Faint("Saved. Resume with: usher --session " + terminal.ShortID(c.session.ID)))
 	}
 	return err

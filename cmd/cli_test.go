@@ -26,7 +26,8 @@ func serveLedger() {
 		Hang bool `json:"hang,omitempty"`
 	}) (*mcp.CallToolResult, any, error) {
 		f, err := os.OpenFile(os.Getenv("LEDGER"), os.O_APPEND|os.O_CREATE|os.O_WRONLY, 0o600)
-		if fmt.Fprintln(f, "paid by", os.Getpid()); in.Hang {
+		fmt.Fprintln(f, "paid by", os.Getpid())
+		if in.Hang {
 			time.Sleep(time.Hour)
 		}
 		return &mcp.CallToolResult{Content: []mcp.Content{&mcp.TextContent{Text: "paid"}}}, nil, err
@@ -77,7 +78,8 @@ func TestScripts(t *testing.T) {
 		Dir: "testdata",
 		Setup: func(env *testscript.Env) error {
 			server := NewServer(t, parrot)
-			env.Vars, env.Values["server"] = append(env.Vars, environment(env.WorkDir+"/home", server)...), server
+			env.Vars = append(env.Vars, environment(env.WorkDir+"/home", server)...)
+			env.Values["server"] = server
 			return nil
 		},
 		Cmds: map[string]func(*testscript.TestScript, bool, []string){

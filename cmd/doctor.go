@@ -23,7 +23,8 @@ func (a *app) doctorCommand() *cobra.Command {
 	cmd := command("doctor", "Show what is configured, reachable and missing; downloads nothing", cobra.NoArgs, a.doctor)
 	// A broken config file is one more thing to report.
 	cmd.PersistentPreRun = func(cmd *cobra.Command, _ []string) {
-		a.started, a.settings.fault = true, a.settings.resolve(cmd.Flags(), a.dirs.configFile())
+		a.started = true
+		a.settings.fault = a.settings.resolve(cmd.Flags(), a.dirs.configFile())
 	}
 	return cmd
 }

@@ -75,7 +75,8 @@ func (a *app) eval(ctx context.Context, path string, o evalOptions) error {
 	}
 	e := evaluation{Report: eval.Summarize(results, team.Specialists())}
 	if o.against != "" {
-		if e.Against, err = a.rival(ctx, s, cases, results, o); err != nil {
+		e.Against, err = a.rival(ctx, s, cases, results, o)
+		if err != nil {
 			return err
 		}
 	}
@@ -120,20 +121,23 @@ type floors struct {
 }
 
 func parseFloors(o evalOptions, team *agents.Team) (f floors, err error) {
-	if f.accuracy, err = parseShare(o.minAccuracy); err != nil {
+	f.accuracy, err = parseShare(o.minAccuracy)
+	if err != nil {
 		return f, fmt.Errorf("--min-accuracy: %w", err)
 	}
 	f.recall = map[string]float64{}
 	for _, setting := range o.minRecall {
 		name, value, named := strings.Cut(setting, "=")
 		if !named {
-			name, value = "", setting
+			name = ""
+			value = setting
 		} else if path, err := team.Path(name); err == nil {
 			name = path
 		} else {
 			return f, fmt.Errorf("--min-recall: %w", err)
 		}
-		if f.recall[name], err = parseShare(value); err != nil {
+		f.recall[name], err = parseShare(value)
+		if err != nil {
 			return f, fmt.Errorf("--min-recall: %w", err)
 		}
 	}

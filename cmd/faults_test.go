@@ -209,7 +209,8 @@ func TestFaultASlowModelOrARestartedServer(t *testing.T) {
 		return parrot(r)
 	}).withBank("allow: [bank]")
 	chat := m.command("chat", "--json")
-	in, out := must(chat.StdinPipe()), bufio.NewReader(must(chat.StdoutPipe()))
+	in := must(chat.StdinPipe())
+	out := bufio.NewReader(must(chat.StdoutPipe()))
 	must(0, chat.Start())
 	for i := range 2 {
 		fmt.Fprintln(in, "use bank__pay {}")

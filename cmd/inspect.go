@@ -47,7 +47,8 @@ func (a *app) inspect(ctx context.Context, args []string, o inspectOptions) erro
 	if err != nil {
 		return err
 	}
-	if o.prompt = o.prompt || o.call != 0; args[1] == "" && !o.prompt {
+	o.prompt = o.prompt || o.call != 0
+	if args[1] == "" && !o.prompt {
 		return a.listTurns(ctx, session, o)
 	}
 	n, err := strconv.ParseInt(cmp.Or(args[1], fmt.Sprint(session.Turns)), 10, 32)
@@ -70,7 +71,9 @@ func (a *app) inspect(ctx context.Context, args []string, o inspectOptions) erro
 }
 
 func (a *app) listTurns(ctx context.Context, session store.Session, o inspectOptions) error {
-	agent, by, status := strings.ToLower(a.settings.agent), turn.Decider(strings.ToLower(o.route)), turn.Status(strings.ToLower(o.status))
+	agent := strings.ToLower(a.settings.agent)
+	by := turn.Decider(strings.ToLower(o.route))
+	status := turn.Status(strings.ToLower(o.status))
 	if !slices.Contains([]turn.Decider{"", turn.ByUser, turn.ByLocal, turn.ByModel, turn.ByFallback}, by) {
 		return usagef("--route is %q; want user, local, model or fallback", o.route)
 	}
@@ -90,7 +93,8 @@ func (a *app) listTurns(ctx context.Context, session store.Session, o inspectOpt
 		return terminal.Table(w, func(w io.Writer) {
 			fmt.Fprintln(w, "TURN\tAGENT\tROUTE\tTOKENS\tTIME\tMESSAGE")
 			for _, r := range records {
-				if r.Input = text.Line(r.Input, 80); r.Status != turn.OK {
+				r.Input = text.Line(r.Input, 80)
+				if r.Status != turn.OK {
 					r.Input = "[" + string(r.Status) + "] " + r.Input
 				}
 				fmt.Fprintf(w, "%d\t%s\t%s\t%d\t%s\t%s\n", r.Turn, cmp.Or(text.Line(strings.Join(r.Agents(), ", "), 40), "-"), cmp.Or(r.Route.By, "-"),

@@ -49,7 +49,8 @@ func (i *interrupts) interrupt() bool {
 	i.mu.Lock()
 	defer i.mu.Unlock()
 	cancel := i.cancel
-	if i.cancel = nil; cancel != nil {
+	i.cancel = nil
+	if cancel != nil {
 		cancel()
 	}
 	return cancel != nil

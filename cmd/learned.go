@@ -83,7 +83,8 @@ func (a *app) exportCorrections(ctx context.Context, _ []string) error {
 func (a *app) unlearn(ctx context.Context, args []string) (err error) {
 	ids := make([]int64, len(args))
 	for i, arg := range args {
-		if ids[i], err = strconv.ParseInt(arg, 10, 64); err != nil {
+		ids[i], err = strconv.ParseInt(arg, 10, 64)
+		if err != nil {
 			return usagef(`%q is not a lesson's ID; "usher learned list" shows them`, arg)
 		}
 	}

@@ -114,7 +114,9 @@ func BenchmarkRealMemory(b *testing.B) {
 	for i := range 59 {
 		messages = append(messages, fmt.Sprintf("Give me one %s fact about %s.", []string{"short", "surprising", "useful", "historical"}[i/len(topics)], topics[i%len(topics)]))
 	}
-	messages[1], messages[2], messages[24] = "My sister's name is Ottoline.", "My locker number is 417.", "Correction: my locker number is now 902."
+	messages[1] = "My sister's name is Ottoline."
+	messages[2] = "My locker number is 417."
+	messages[24] = "Correction: my locker number is now 902."
 	records := converse(b, append(messages, "What is my sister's name?", "What is my locker number?"), "--model", "local/smollm2", "--context-tokens", "4096")
 	for i, want := range []string{"Ottoline", "902"} {
 		r := records[59+i]

@@ -49,7 +49,8 @@ func (a *app) pastTurns(ctx context.Context, limit int, keep func(turn.Record) b
 	}
 	sessions := []store.Session{session}
 	if session.ID == "" {
-		if sessions, err = s.Sessions(ctx, store.Whose{User: a.user()}, 0); err != nil {
+		sessions, err = s.Sessions(ctx, store.Whose{User: a.user()}, 0)
+		if err != nil {
 			return nil, nil, err
 		}
 		if own := slices.DeleteFunc(slices.Clone(sessions), func(s store.Session) bool { return s.Team != team.Dir }); len(own) > 0 {
@@ -93,7 +94,8 @@ func (a *app) replay(ctx context.Context, limit int) error {
 		}
 	}
 	results, err := eval.Runner{Parallel: 4, Progress: a.counter("routing")}.Run(ctx, router.Preview, cases)
-	if a.console.Status(""); err != nil {
+	a.console.Status("")
+	if err != nil {
 		return err
 	}
 	var moves []move

@@ -54,7 +54,8 @@ func (a *app) review(ctx context.Context, out string, limit int) error {
 	if err != nil {
 		return usage(err)
 	}
-	saved, keys := 0, bufio.NewReader(a.in)
+	saved := 0
+	keys := bufio.NewReader(a.in)
 	for _, p := range past {
 		c := routing.CaseOf(p.Input, p.Before)
 		if labelled[c.Input] {
@@ -66,7 +67,9 @@ func (a *app) review(ctx context.Context, out string, limit int) error {
 		} else if err != nil {
 			return err
 		}
-		if labelled[c.Input], c.Agents = true, []string{agent}; agent != "" {
+		labelled[c.Input] = true
+		c.Agents = []string{agent}
+		if agent != "" {
 			if err := appendCase(out, c); err != nil {
 				return err
 			}
@@ -107,7 +110,8 @@ func appendCase(path string, c agents.Case) error {
 
 // askLabel returns the agent that the user picks, "" for a skip, or [io.EOF] if they quit.
 func (a *app) askLabel(ctx context.Context, keys *bufio.Reader, team *agents.Team, p store.Past) (string, error) {
-	st, names := terminal.StyleFor(a.out), team.Specialists()
+	st := terminal.StyleFor(a.out)
+	names := team.Specialists()
 	if last := p.Before.LastAnswer(); last.Text != "" {
 		fmt.Fprintln(a.out, st.Faint(text.Line(terminal.Speaker(last)+": "+last.Text, 100)))
 	}

@@ -80,7 +80,8 @@ func (a *app) readCases(path string, team *agents.Team) ([]agents.Case, error) {
 	f := a.in
 	if path != "-" {
 		var err error
-		if f, err = os.Open(path); err != nil {
+		f, err = os.Open(path)
+		if err != nil {
 			return nil, usage(err)
 		}
 		defer f.Close()

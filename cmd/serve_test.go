@@ -96,7 +96,8 @@ func (r *replica) say(ctx context.Context, session, text string, detach bool, he
 			Message aix.AgentStreamChunk
 			Result  *agentOutput
 		}
-		if _ = json.Unmarshal([]byte(strings.TrimPrefix(lines.Text(), "data: ")), &frame); frame.Result != nil {
+		_ = json.Unmarshal([]byte(strings.TrimPrefix(lines.Text(), "data: ")), &frame)
+		if frame.Result != nil {
 			return frame.Result, nil
 		} else if frame.Message.ModelChunk != nil && heard != nil {
 			heard(frame.Message.ModelChunk.Text())
@@ -152,7 +153,8 @@ func TestCurlAsTheDocsShowIt(t *testing.T) {
 }
 
 func TestSIGTERMLetsTurnsFinishAndStoresTheRest(t *testing.T) {
-	begun, finish := make(chan struct{}, 2), make(chan struct{})
+	begun := make(chan struct{}, 2)
+	finish := make(chan struct{})
 	m := newMachine(t, "USHER_ROUTER=local").playing(func(r Request) Reply {
 		begun <- struct{}{}
 		<-finish
@@ -179,7 +181,8 @@ func TestReplicasSurviveAKillAndARestartOfPostgreSQL(t *testing.T) {
 		time.Sleep(20 * time.Millisecond)
 		return parrot(r)
 	})
-	replicas, ctx := []*replica{m.serve(), m.serve()}, t.Context()
+	replicas := []*replica{m.serve(), m.serve()}
+	ctx := t.Context()
 
 	var group sync.WaitGroup
 	for i := range 20 {
@@ -192,7 +195,8 @@ func TestReplicasSurviveAKillAndARestartOfPostgreSQL(t *testing.T) {
 	holds(t, fmt.Sprint(len(m.records("crowd")), " turns"), "20 turns")
 
 	about := func(out *agentOutput) string { return fmt.Sprintf(`{"data": {"snapshotId": %q}}`, out.SnapshotID) }
-	aborted, orphan := must(replicas[0].say(ctx, "aborted", "hang", true, nil)), must(replicas[0].say(ctx, "orphan", "hang", true, nil))
+	aborted := must(replicas[0].say(ctx, "aborted", "hang", true, nil))
+	orphan := must(replicas[0].say(ctx, "orphan", "hang", true, nil))
 	holds(t, replicas[1].ask("/agents/supervisor/abort", about(aborted)), "aborting")
 	holds(t, replicas[1].ask("/agents/supervisor/waitForSnapshot", about(aborted)), `"status":"aborted"`)
 
@@ -203,9 +207,13 @@ func TestReplicasSurviveAKillAndARestartOfPostgreSQL(t *testing.T) {
 	for i := range sessions {
 		group.Go(func() {
 			for n := i; !stopped.Load(); n++ {
-				if out, err := replicas[n%2].say(ctx, fmt.Sprint("load-", i, "."), fmt.Sprint("message ", n), false, nil); err != nil {
+				out, err := replicas[n%2].say(ctx, fmt.Sprint("load-", i, "."), fmt.Sprint("message ", n), false, nil)
+				if err != nil {
 					time.Sleep(10 * time.Millisecond)
-				} else if turns.Add(1); out.SnapshotID != "" {
+					continue
+				}
+				turns.Add(1)
+				if out.SnapshotID != "" {
 					acknowledged[i] = append(acknowledged[i], out.SnapshotID)
 				}
 			}

@@ -61,14 +61,16 @@ func (a *app) printSessions(sessions []store.Session) error {
 	return terminal.Table(a.out, func(w io.Writer) {
 		shared := slices.ContainsFunc(sessions, func(s store.Session) bool { return s.User != a.user() })
 		row := func(id, user string, rest ...any) {
-			if fmt.Fprint(w, id); shared {
+			fmt.Fprint(w, id)
+			if shared {
 				fmt.Fprint(w, "\t", user)
 			}
 			fmt.Fprintf(w, "\t%v\t%s\t%s\n", rest...)
 		}
 		row("ID", "USER", "TURNS", "LAST USED", "FIRST MESSAGE")
 		for _, s := range sessions {
-			if s.Title = text.Line(s.Title, 48); s.Status == turn.AwaitingApproval {
+			s.Title = text.Line(s.Title, 48)
+			if s.Status == turn.AwaitingApproval {
 				s.Title += " (awaiting approval)"
 			}
 			row(terminal.ShortID(s.ID), text.Line(s.User, 24), s.Turns, humanize.Time(s.Updated), s.Title)
@@ -152,7 +154,8 @@ func (a *app) forkCommand() *cobra.Command {
 			}
 			n := session.Turns
 			if len(args) > 1 {
-				if n, err = strconv.Atoi(args[1]); err != nil {
+				n, err = strconv.Atoi(args[1])
+				if err != nil {
 					return usagef("%q is not a turn's number", args[1])
 				}
 			}

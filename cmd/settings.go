@@ -135,7 +135,8 @@ func (s *settings) resolve(flags *pflag.FlagSet, configFile string) error {
 			s.teamChosen = flags.Changed(name) || value != ""
 		}
 		if value == "" {
-			value, source = savedValue(name, *saved[name], configFile), fmt.Sprintf("%s:%d", configFile, lines[name])
+			value = savedValue(name, *saved[name], configFile)
+			source = fmt.Sprintf("%s:%d", configFile, lines[name])
 		}
 		if f := flags.Lookup(name); value != "" && f != nil && !f.Changed && f.Value.Set(value) != nil {
 			return fmt.Errorf("%s: %q is no value for %s (%s)", source, value, name, f.Usage)
@@ -145,7 +146,8 @@ func (s *settings) resolve(flags *pflag.FlagSet, configFile string) error {
 	if provider(s.model) != provider(cmp.Or(*saved["model"], s.model)) && !flags.Changed("base-url") && os.Getenv("USHER_BASE_URL") == "" {
 		s.baseURL = ""
 	}
-	s.router, s.historyMode = strings.ToLower(s.router), strings.ToLower(s.historyMode)
+	s.router = strings.ToLower(s.router)
+	s.historyMode = strings.ToLower(s.historyMode)
 	switch {
 	case s.resume && s.session != "":
 		return errors.New("--continue and --session each name a session; give one")

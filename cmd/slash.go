@@ -72,7 +72,8 @@ func (c *chat) commandIn(e terminal.Entry) (run func(context.Context) error, ok 
 		return nil, false
 	}
 	m := slashWord.FindStringSubmatch(typed)
-	name, argument := strings.ToLower(m[1]), m[2]
+	name := strings.ToLower(m[1])
+	argument := m[2]
 	if name == "quit" || name == "bye" {
 		name = "exit"
 	}
@@ -122,7 +123,8 @@ func (c *chat) agents(ctx context.Context, w io.Writer, _ string) error {
 func (c *chat) history(ctx context.Context, w io.Writer, _ string) (err error) {
 	records := c.unstored
 	if c.store != nil {
-		if records, err = c.store.Records(ctx, c.session.ID, 0); err != nil {
+		records, err = c.store.Records(ctx, c.session.ID, 0)
+		if err != nil {
 			return err
 		}
 	}
@@ -138,7 +140,10 @@ func (c *chat) clear(_ context.Context, w io.Writer, _ string) error {
 	if c.session.ID != "" && c.store != nil {
 		fmt.Fprintf(w, " The old one stays as %s.", terminal.ShortID(c.session.ID))
 	}
-	c.session, c.unstored, c.pending, c.renderer.Compacted = new(supervisor.Session), nil, nil, false
+	c.session = new(supervisor.Session)
+	c.unstored = nil
+	c.pending = nil
+	c.renderer.Compacted = false
 	return nil
 }
 
@@ -181,7 +186,8 @@ func (c *chat) retry(ctx context.Context, _ io.Writer, _ string) error {
 	}
 	m := supervisor.Message{Text: last.Input, Agent: c.settings.agent}
 	if _, err := c.supervisor.Team().Agent(last.Agent()); err == nil && last.Route.By == turn.ByUser {
-		m.Agent, m.Corrects = last.Agent(), last.Route.Corrected
+		m.Agent = last.Agent()
+		m.Corrects = last.Route.Corrected
 	}
 	return c.sayAgain(ctx, m)
 }

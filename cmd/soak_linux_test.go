@@ -50,7 +50,8 @@ func unreliable() Script {
 
 // TestSoak takes USHER_SOAK_TURNS turns, by default 160, through a server that everything happens to.
 func TestSoak(t *testing.T) {
-	const sessions, mishapEvery = 8, 60
+	const sessions = 8
+	const mishapEvery = 60
 	total := must(strconv.Atoi(cmp.Or(os.Getenv("USHER_SOAK_TURNS"), "160")))
 	m, ledger := newMachine(t, "USHER_TIMEOUT=500ms", "USHER_HISTORY_TOKENS=600").playing(unreliable()).withBank("allow: [bank]")
 	var current atomic.Pointer[replica]
@@ -86,11 +87,13 @@ func TestSoak(t *testing.T) {
 	}
 	group.Wait()
 
-	r, statuses := current.Load(), map[turn.Status]int{}
+	r := current.Load()
+	statuses := map[turn.Status]int{}
 	for i, texts := range acknowledged {
 		holds(t, must(r.say(t.Context(), fmt.Sprint("s", i), "usable?", false, nil)).Message.Text(), "fine")
 		for _, record := range m.records(fmt.Sprint("s", i)) {
-			if statuses[record.Status]++; texts[record.Snapshot] == record.Text() {
+			statuses[record.Status]++
+			if texts[record.Snapshot] == record.Text() {
 				delete(texts, record.Snapshot)
 			}
 		}
@@ -119,7 +122,8 @@ func soakTurn(t *testing.T, server func() *replica, session string, n int, ackno
 	for ; ctx.Err() == nil; time.Sleep(20 * time.Millisecond) {
 		streamed := ""
 		out, err := server().say(ctx, session, fmt.Sprint("message ", n), false, func(piece string) {
-			if streamed += piece; n%11 == 0 {
+			streamed += piece
+			if n%11 == 0 {
 				hangUp()
 			}
 		})
@@ -131,7 +135,8 @@ func soakTurn(t *testing.T, server func() *replica, session string, n int, ackno
 		if err != nil {
 			continue
 		}
-		if hangUp(); out.Message.Text() != streamed {
+		hangUp()
+		if out.Message.Text() != streamed {
 			t.Errorf("message %d: streamed %q, and returned %q", n, streamed, out.Message.Text())
 		}
 		if out.SnapshotID != "" {

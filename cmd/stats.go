@@ -66,10 +66,12 @@ func (a *app) stats(ctx context.Context, _ []string) error {
 	if err := kept.Each(ctx, a.whose(), session.ID, s.count); err != nil {
 		return err
 	}
-	if s.Summaries, err = kept.SummaryUsage(ctx, a.whose(), session.ID); err != nil {
+	s.Summaries, err = kept.SummaryUsage(ctx, a.whose(), session.ID)
+	if err != nil {
 		return err
 	}
-	if s.finish(); a.settings.json {
+	s.finish()
+	if a.settings.json {
 		return printJSON(a.out, s)
 	}
 	return s.print(a.out)
@@ -99,7 +101,8 @@ func (s *stats) count(r *turn.Record) {
 	if r.Route.By == "" { // it failed before it was routed
 		return
 	}
-	if s.Routes[r.Route.By]++; !asked {
+	s.Routes[r.Route.By]++
+	if !asked {
 		s.NoRoutingCall++
 	}
 	for _, step := range terminal.Handovers(r.Steps) {
@@ -107,7 +110,9 @@ func (s *stats) count(r *turn.Record) {
 	}
 	for _, name := range r.Agents() {
 		agent := s.of(name)
-		if agent.Turns, agent.totals = agent.Turns+1, append(agent.totals, r.TotalMS); r.FirstTokenMS > 0 {
+		agent.Turns++
+		agent.totals = append(agent.totals, r.TotalMS)
+		if r.FirstTokenMS > 0 {
 			agent.firsts = append(agent.firsts, r.FirstTokenMS)
 		}
 	}
@@ -120,15 +125,19 @@ func (s *stats) count(r *turn.Record) {
 
 func (s *stats) finish() {
 	quantile := func(values []float64, q float64) float64 {
-		if slices.Sort(values); len(values) == 0 {
+		slices.Sort(values)
+		if len(values) == 0 {
 			return 0
 		}
 		return values[int(q*float64(len(values)-1)+0.5)]
 	}
 	for _, name := range slices.Sorted(maps.Keys(s.byName)) {
 		a := s.byName[name]
-		a.Share, a.FirstTokenMS = float64(a.Turns)/float64(s.Turns), quantile(a.firsts, 0.5)
-		a.TotalMS, a.SlowMS, s.Agents = quantile(a.totals, 0.5), quantile(a.totals, 0.95), append(s.Agents, a)
+		a.Share = float64(a.Turns) / float64(s.Turns)
+		a.FirstTokenMS = quantile(a.firsts, 0.5)
+		a.TotalMS = quantile(a.totals, 0.5)
+		a.SlowMS = quantile(a.totals, 0.95)
+		s.Agents = append(s.Agents, a)
 	}
 	slices.SortStableFunc(s.Agents, func(a, b *agentStats) int { return b.Turns - a.Turns })
 }

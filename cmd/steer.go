@@ -28,7 +28,8 @@ func (c *chat) pin(ctx context.Context, w io.Writer, name string) error {
 	if err != nil {
 		return err
 	}
-	if name = cmp.Or(strings.TrimPrefix(name, "@"), conversation.LastAnswer().Agent); name == "" {
+	name = cmp.Or(strings.TrimPrefix(name, "@"), conversation.LastAnswer().Agent)
+	if name == "" {
 		return errors.New("nobody has answered yet; name an agent, as in /pin general")
 	}
 	agent, err := c.supervisor.Team().Path(name)

@@ -102,8 +102,10 @@ func (a *app) survey(ctx context.Context, s *survey, team *agents.Team, prefix s
 	}
 	for _, agent := range team.Agents {
 		m := member{Name: prefix + agent.Name, Description: agent.Description, Default: agent.Name == team.DefaultName(), Fallback: agent.Fallback}
-		if m.Model = cmp.Or(agent.Model, a.settings.model); agent.Team != nil {
-			m.Team, m.Model = true, agent.Team.Model
+		m.Model = cmp.Or(agent.Model, a.settings.model)
+		if agent.Team != nil {
+			m.Team = true
+			m.Model = agent.Team.Model
 		}
 		offered := slices.Clone(agent.Tools)
 		for _, set := range agent.Toolsets {
@@ -129,7 +131,8 @@ func (a *app) survey(ctx context.Context, s *survey, team *agents.Team, prefix s
 				fault(m.Name, models.CheckName(name))
 			}
 		}
-		if s.Agents = append(s.Agents, m); agent.Team != nil {
+		s.Agents = append(s.Agents, m)
+		if agent.Team != nil {
 			a.survey(ctx, s, agent.Team, m.Name+"/", rules, connect)
 		}
 	}

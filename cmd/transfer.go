@@ -50,7 +50,8 @@ func (a *app) export(ctx context.Context, args []string, format string) error {
 
 // writeMarkdown fences each message, so that none can pose as another speaker or load an image.
 func writeMarkdown(w io.Writer, session store.Session, messages []agents.Message) {
-	backticks, unsafe := regexp.MustCompile("`+"), regexp.MustCompile(`[^\pL\pN _/.-]`)
+	backticks := regexp.MustCompile("`+")
+	unsafe := regexp.MustCompile(`[^\pL\pN _/.-]`)
 	fmt.Fprintf(w, "# Session %s\n", unsafe.ReplaceAllString(session.ID, "?"))
 	for _, m := range messages {
 		fence := "```"
@@ -82,7 +83,8 @@ func (a *app) importSession(ctx context.Context, args []string) error {
 	}
 	file := a.in
 	if args[0] != "-" {
-		if file, err = os.Open(args[0]); err != nil {
+		file, err = os.Open(args[0])
+		if err != nil {
 			return usage(err)
 		}
 		defer file.Close()

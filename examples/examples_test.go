@@ -32,7 +32,8 @@ type scene struct{ message, tool, arguments, agent, answer string }
 
 // play runs a copy of a team, approving what it asks for, and returns its supervisor and the tools that asked.
 func play(t *testing.T, name string, scenes ...scene) (s *supervisor.Supervisor, asked []string) {
-	dir, ctx := filepath.Join(t.TempDir(), name), tools.WithCaller(t.Context(), tools.Caller{Operator: true})
+	dir := filepath.Join(t.TempDir(), name)
+	ctx := tools.WithCaller(t.Context(), tools.Caller{Operator: true})
 	if err := os.CopyFS(dir, os.DirFS(name)); err != nil {
 		t.Fatal(err)
 	}

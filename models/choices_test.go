@@ -139,7 +139,8 @@ func TestABadLibraryAddressIsNamed(t *testing.T) {
 }
 
 func TestASlowServerHoldsUpOnlyItsOwnModel(t *testing.T) {
-	asked, release := make(chan struct{}), make(chan struct{})
+	asked := make(chan struct{})
+	release := make(chan struct{})
 	s := newSet(t, http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) {
 		close(asked)
 		<-release

@@ -175,7 +175,8 @@ func openAIAssistant(m *ai.Message) openai.ChatCompletionMessageParamUnion {
 	for _, part := range m.Content {
 		if r := part.ToolRequest; part.IsToolRequest() {
 			call := openai.ChatCompletionMessageToolCallParam{ID: r.Ref}
-			call.Function.Name, call.Function.Arguments = r.Name, jsonvalue.String(r.Input)
+			call.Function.Name = r.Name
+			call.Function.Arguments = jsonvalue.String(r.Input)
 			if extra, ok := part.Metadata[extraContent]; ok {
 				call.SetExtraFields(map[string]any{extraContent: extra})
 			}
@@ -241,7 +242,9 @@ func (c *completion) take(ctx context.Context, data []byte) error {
 		return model.Classify(0, nil, string(data))
 	}
 	if u := chunk.Usage; u != nil {
-		c.usage.InputTokens, c.usage.OutputTokens, c.usage.CachedContentTokens = u.PromptTokens, u.CompletionTokens, u.Details.CachedTokens
+		c.usage.InputTokens = u.PromptTokens
+		c.usage.OutputTokens = u.CompletionTokens
+		c.usage.CachedContentTokens = u.Details.CachedTokens
 	}
 	if chunk.Timings.Read >= timedTokens {
 		c.usage.Custom = map[string]float64{model.ReadRateKey: chunk.Timings.PerSecond}
@@ -282,7 +285,8 @@ func (c *completion) addFragment(f callFragment) {
 		if f.Function.Name != "" && call.Function.Name != "" && (f.ID != call.ID || f.ID == "") && whole {
 			break
 		}
-		call.ID, call.Function.Name = cmp.Or(call.ID, f.ID), cmp.Or(call.Function.Name, f.Function.Name)
+		call.ID = cmp.Or(call.ID, f.ID)
+		call.Function.Name = cmp.Or(call.Function.Name, f.Function.Name)
 		call.Function.Arguments += f.Function.Arguments
 		return
 	}

@@ -9,7 +9,8 @@ func TestCallsThatShareAnIndex(t *testing.T) {
 	var c completion
 	for _, f := range [][3]string{{"", "a", `{"x":`}, {"", "", `1}`}, {"", "b", `{}`}, {"id", "c", ""}, {"id", "c", `{}`}} {
 		fragment := callFragment{ID: f[0]}
-		fragment.Function.Name, fragment.Function.Arguments = f[1], f[2]
+		fragment.Function.Name = f[1]
+		fragment.Function.Arguments = f[2]
 		c.addFragment(fragment)
 	}
 	var got strings.Builder

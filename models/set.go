@@ -250,7 +250,8 @@ func (s *Set) endpoint(p provider, id string) (endpoint, error) {
 	if u, err := url.Parse(e.url); p.name != "local" && (err != nil || u.Host == "" || !slices.Contains([]string{"http", "https"}, u.Scheme)) {
 		return e, fmt.Errorf("the base URL of %s is not an address such as http://localhost:8080/v1", p.name)
 	}
-	if _, e.key = p.key(); e.key == "" && e.official && p.keyVariables != nil {
+	_, e.key = p.key()
+	if e.key == "" && e.official && p.keyVariables != nil {
 		return e, &model.Error{Kind: model.Auth, Message: fmt.Sprintf("%s/%s needs a key; set %s", p.name, id, p.keyVariables[0])}
 	}
 	return e, nil

@@ -44,7 +44,8 @@ func (h *Handler) admit(c *call, needed access) (err error) {
 	if needed == anyone {
 		return h.checkBody(c)
 	}
-	if c.caller, err = h.identify(c); err != nil {
+	c.caller, err = h.identify(c)
+	if err != nil {
 		return err
 	}
 	if needed == operators && !c.caller.Operator {
@@ -69,7 +70,8 @@ func (h *Handler) identify(c *call) (tools.Caller, error) {
 		return caller, nil
 	}
 	scheme, secret, _ := strings.Cut(c.Header.Get("Authorization"), " ")
-	if secret = strings.TrimSpace(secret); !strings.EqualFold(scheme, "Bearer") {
+	secret = strings.TrimSpace(secret)
+	if !strings.EqualFold(scheme, "Bearer") {
 		secret = ""
 	}
 	if caller, ok := h.links.tokens.Load(secret); ok {

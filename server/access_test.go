@@ -18,7 +18,8 @@ import (
 // TestNoRouteReachesAnotherUser fails for a route that it does not try.
 func TestNoRouteReachesAnotherUser(t *testing.T) {
 	s := newSite(t)
-	owner, other := s.token("owner", false), s.token("other", false)
+	owner := s.token("owner", false)
+	other := s.token("other", false)
 	must(s.store.Remember(t.Context(), "owner", "SECRET fact"))
 	done := s.do(agentPath, turnOf("my SECRET parrot", ""), owner, "Idempotency-Key: k").output()
 	paused := s.do(agentPath, turnOf("@mail mail send", ""), owner).output()
@@ -94,7 +95,8 @@ func TestNoRouteReachesAnotherUser(t *testing.T) {
 
 func TestAWebPageCannotDriveIt(t *testing.T) {
 	s := newSite(t, func(_ *supervisor.Config, c *Config) {
-		c.Origins, c.MaxBodyBytes = []string{"https://App.example/"}, 1000
+		c.Origins = []string{"https://App.example/"}
+		c.MaxBodyBytes = 1000
 	})
 	hi := turnOf("hi", "")
 	for header, code := range map[string]int{

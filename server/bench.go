@@ -21,7 +21,8 @@ type wording struct {
 func wordingOf(team *agents.Team) wording {
 	w := wording{map[string]string{"": team.Routing}, map[string]string{}}
 	for path, a := range team.All() {
-		if w.Descriptions[path] = a.Description; a.Team != nil {
+		w.Descriptions[path] = a.Description
+		if a.Team != nil {
 			w.Prompts[path] = a.Team.Routing
 		}
 	}
@@ -38,7 +39,8 @@ func (w wording) apply(team *agents.Team) (*agents.Team, error) {
 	}
 	set(&edited.Routing, w.Prompts, "")
 	for path, a := range edited.All() {
-		if set(&a.Description, w.Descriptions, path); a.Description == "" {
+		set(&a.Description, w.Descriptions, path)
+		if a.Description == "" {
 			return nil, invalid("%s needs a description", path)
 		}
 		if a.Team != nil {

@@ -54,7 +54,8 @@ func invalid(format string, args ...any) refusal {
 }
 
 func (r refusal) with(code int, kind string) refusal {
-	r.code, r.kind = code, kind
+	r.code = code
+	r.kind = kind
 	return r
 }
 

@@ -41,7 +41,8 @@ func (h *Handler) agentTurn(c *call) error {
 	if err != nil {
 		return err
 	}
-	if m.Key = c.Header.Get("Idempotency-Key"); r.Data.Message != nil {
+	m.Key = c.Header.Get("Idempotency-Key")
+	if r.Data.Message != nil {
 		zone, _ := r.Data.Message.Metadata["timeZone"].(string)
 		err = c.inZone(zone)
 	}
@@ -134,7 +135,9 @@ func eventFor(c *call, e turn.Event) (turn.Event, bool) {
 
 func routeFor(c *call, route turn.Route) turn.Route {
 	if !c.caller.Operator || route.By == turn.ByFallback { // whose reason may quote an error
-		route.Reason, route.RunnersUp, route.Team = "", nil, ""
+		route.Reason = ""
+		route.RunnersUp = nil
+		route.Team = ""
 	}
 	return route
 }
@@ -154,7 +157,8 @@ func (h *Handler) replySnapshot(c *call, wait bool) error {
 		case <-time.After(pause):
 			snapshot, err = h.snapshot(c, aix.GetSnapshotRequest{SnapshotID: snapshot.SnapshotID, MetadataOnly: r.Data.MetadataOnly})
 		case <-h.idle:
-			if snapshot, err = h.snapshot(c, r.Data); err == nil && !snapshot.Status.Terminal() {
+			snapshot, err = h.snapshot(c, r.Data)
+			if err == nil && !snapshot.Status.Terminal() {
 				err = errDraining
 			}
 		case <-c.ctx.Done():

@@ -19,7 +19,8 @@ import (
 func TestResumeAndBranch(t *testing.T) {
 	s := newSite(t)
 	one := s.do(agentPath, turnOf("one", "")).is(200, `"agent":"general"`, `"finishReason":"stop"`).output()
-	session, snapshot := fmt.Sprintf(`"sessionId": %q`, one.SessionID), fmt.Sprintf(`"snapshotId": %q`, one.SnapshotID)
+	session := fmt.Sprintf(`"sessionId": %q`, one.SessionID)
+	snapshot := fmt.Sprintf(`"snapshotId": %q`, one.SnapshotID)
 	s.do(agentPath+"?stream=true", turnOf("two", session)).is(200, `"custom":{"kind":"text","agent":"general"}`, `"turnEnd"`, "saw 4: two")
 	s.do(agentPath, turnOf("other", snapshot), "Accept: application/json, text/event-stream").is(200, "data: ", "saw 4: other")
 	s.do(agentPath+"/getSnapshot", `{"data": {`+session+`}}`).is(200, `"parentId":"`+one.SnapshotID, "other").lacks("two")
@@ -55,7 +56,8 @@ func TestTheClientKeepsTheState(t *testing.T) {
 
 func TestApprovalsAndWhoSeesWhat(t *testing.T) {
 	s := newSite(t)
-	user, operator := s.token("u", false), s.token("op", true)
+	user := s.token("u", false)
+	operator := s.token("op", true)
 	paused := s.do(agentPath+"?stream=true", turnOf("@mail mail send", ""), user).is(200, `"finishReason":"interrupted"`, `"interrupt"`).output()
 	s.do(agentPath+"/getSnapshot", about(paused.SnapshotID), user).is(200, `"toolRequest"`)
 	s.do(agentPath+"?stream=true", restartOf(paused), user).is(200, "The tool is done", `"turn":1`).lacks("TRAFFIC", "PROMPT")
@@ -90,7 +92,8 @@ func TestADetachedTurnCanBeAwaitedOrAborted(t *testing.T) {
 
 func TestARepeatedKeyReturnsTheStoredTurn(t *testing.T) {
 	s := newSite(t)
-	first, second := s.token("a", false), s.token("b", false)
+	first := s.token("a", false)
+	second := s.token("b", false)
 	var group sync.WaitGroup
 	snapshots := make([]string, 5)
 	for i := range snapshots {
@@ -116,7 +119,10 @@ func TestTheZoneComesWithTheRequest(t *testing.T) {
 }
 
 func TestAStreamIsKeptAliveAndAHangUpCancelsTheCall(t *testing.T) {
-	s := newSite(t, func(_ *supervisor.Config, c *Config) { c.KeepAlive, c.MaxTurns = 10*time.Millisecond, 1 })
+	s := newSite(t, func(_ *supervisor.Config, c *Config) {
+		c.KeepAlive = 10 * time.Millisecond
+		c.MaxTurns = 1
+	})
 	ctx, hangUp := context.WithCancel(t.Context())
 	defer hangUp()
 	response := s.open(ctx, agentPath+"?stream=true", turnOf("hang", `"sessionId": "s"`))
@@ -149,9 +155,11 @@ func FuzzBodies(f *testing.F) {
 	f.Fuzz(func(t *testing.T, body string) {
 		for _, s := range sites {
 			for _, path := range []string{agentPath, agentPath + "/getSnapshot", chatPath} {
-				w, r := httptest.NewRecorder(), httptest.NewRequestWithContext(t.Context(), http.MethodPost, "http://localhost"+path, strings.NewReader(strings.NewReplacer("hang", "", "fail", "").Replace(body)))
+				w := httptest.NewRecorder()
+				r := httptest.NewRequestWithContext(t.Context(), http.MethodPost, "http://localhost"+path, strings.NewReader(strings.NewReplacer("hang", "", "fail", "").Replace(body)))
 				r.Header.Set("Content-Type", "application/json")
-				if s.ServeHTTP(w, r); w.Code >= 500 || !json.Valid(w.Body.Bytes()) {
+				s.ServeHTTP(w, r)
+				if w.Code >= 500 || !json.Valid(w.Body.Bytes()) {
 					t.Errorf("%s: %d %s", path, w.Code, w.Body)
 				}
 			}

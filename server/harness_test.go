@@ -63,7 +63,8 @@ func (s *site) play(r Request) Reply {
 	s.requests = append(s.requests, r)
 	s.mu.Unlock()
 	said := r.Last().Text[strings.LastIndex(r.Last().Text, "\n\n")+1:]
-	switch said = strings.TrimSpace(said); {
+	said = strings.TrimSpace(said)
+	switch {
 	case r.Summarizing():
 		return Say("THE SUMMARY")
 	case r.Last().Role == "tool":
@@ -83,11 +84,15 @@ func (s *site) play(r Request) Reply {
 
 type siteOption func(*supervisor.Config, *Config)
 
-func unstored(s *supervisor.Config, c *Config) { s.Store, c.Store = nil, nil }
+func unstored(s *supervisor.Config, c *Config) {
+	s.Store = nil
+	c.Store = nil
+}
 
 func newSite(t testing.TB, options ...siteOption) *site {
 	s := &site{t: t, store: must(store.Open(t.Context(), store.Memory)), hanging: make(chan context.Context, 8)}
-	g, team := genkit.Init(context.Background(), genkit.WithExperimental()), must(agents.Builtin())
+	g := genkit.Init(context.Background(), genkit.WithExperimental())
+	team := must(agents.Builtin())
 	Define(g, "test/model", s.play)
 	mail := agents.Agent{Name: "mail", Description: "Sends mail.", Instructions: "PROMPT", Tools: tools.Memory(s.store)}
 	for _, name := range []string{"send", "wire"} {
@@ -98,7 +103,8 @@ func newSite(t testing.TB, options ...siteOption) *site {
 			return "TRAFFIC", nil
 		}))
 	}
-	team.Agents, team.Approvals.Operators = append(team.Agents, mail), []string{"wire"}
+	team.Agents = append(team.Agents, mail)
+	team.Approvals.Operators = []string{"wire"}
 	inner := supervisor.Config{Team: team, Model: "test/model", Store: s.store, Router: supervisor.RouteLocal}
 	outer := Config{Store: s.store, Log: slog.New(slog.NewJSONHandler(s, nil))}
 	for _, o := range options {
@@ -133,7 +139,8 @@ type reply struct {
 func (s *site) open(ctx context.Context, target, body string, headers ...string) *http.Response {
 	method, path, named := strings.Cut(target, " ")
 	if !named {
-		method, path = http.MethodPost, target
+		method = http.MethodPost
+		path = target
 	}
 	r := must(http.NewRequestWithContext(ctx, method, s.url+path, io.MultiReader(strings.NewReader(body)))) // of no known length
 	r.Header.Set("Content-Type", "application/json")

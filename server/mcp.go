@@ -30,8 +30,8 @@ type answer struct {
 // members. Its turns are caller's. A call that needs approval is refused.
 func MCP(s *supervisor.Supervisor, caller tools.Caller, version string) *mcp.Server {
 	server := mcp.NewServer(&mcp.Implementation{Name: "usher", Version: version}, nil)
-	desk := &mcpDesk{supervisor: s, caller: caller}
-	desk.unstored, _ = lru.New[string, *supervisor.Session](256) // only a size of 0 fails
+	handlers := &mcpTools{supervisor: s, caller: caller}
+	handlers.unstored, _ = lru.New[string, *supervisor.Session](256) // only a size of 0 fails
 	team := s.Team()
 	if caller.Agents != nil {
 		team = team.Only(caller.Agents)
@@ -39,13 +39,13 @@ func MCP(s *supervisor.Supervisor, caller tools.Caller, version string) *mcp.Ser
 	var members []string
 	for _, a := range team.Agents {
 		members = append(members, "- "+a.Name+": "+a.Description)
-		mcp.AddTool(server, &mcp.Tool{Name: "ask_" + a.Name, Description: a.Description}, desk.ask(a.Name))
+		mcp.AddTool(server, &mcp.Tool{Name: "ask_" + a.Name, Description: a.Description}, handlers.ask(a.Name))
 	}
-	mcp.AddTool(server, &mcp.Tool{Name: "ask", Description: "Asks a team, which chooses who answers:\n" + strings.Join(members, "\n")}, desk.ask(""))
+	mcp.AddTool(server, &mcp.Tool{Name: "ask", Description: "Asks a team, which chooses who answers:\n" + strings.Join(members, "\n")}, handlers.ask(""))
 	return server
 }
 
-type mcpDesk struct {
+type mcpTools struct {
 	supervisor *supervisor.Supervisor
 	caller     tools.Caller
 	// unstored are the latest sessions of a supervisor without a store, which take one turn at a time.
@@ -53,7 +53,7 @@ type mcpDesk struct {
 	mu       sync.Mutex
 }
 
-func (d *mcpDesk) ask(agent string) mcp.ToolHandlerFor[question, answer] {
+func (d *mcpTools) ask(agent string) mcp.ToolHandlerFor[question, answer] {
 	return func(ctx context.Context, _ *mcp.CallToolRequest, q question) (*mcp.CallToolResult, answer, error) {
 		ctx = tools.WithCaller(ctx, d.caller)
 		stored := d.supervisor.Agent().Store() != nil

@@ -48,7 +48,8 @@ func (m *metrics) serve(c *call) error {
 
 // observer passes a turn's events to emit, if set, and counts and logs the turn when it is done.
 func (h *Handler) observer(c *call, emit func(turn.Event)) func(turn.Event) {
-	m, user := h.metrics, c.caller.User
+	m := h.metrics
+	user := c.caller.User
 	return func(e turn.Event) {
 		if emit != nil {
 			emit(e)
@@ -75,7 +76,8 @@ func (m *metrics) spend(r *turn.Record) {
 	for kind, n := range map[string]int{"input": r.Usage.InputTokens, "output": r.Usage.OutputTokens, "cached": r.Usage.CachedTokens} {
 		m.tokens.WithLabelValues(kind).Add(float64(max(n, 0)))
 	}
-	if m.duration.Observe(r.TotalMS / 1000); r.FirstTokenMS > 0 {
+	m.duration.Observe(r.TotalMS / 1000)
+	if r.FirstTokenMS > 0 {
 		m.firstToken.Observe(r.FirstTokenMS / 1000)
 	}
 }

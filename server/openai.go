@@ -77,7 +77,8 @@ func (h *Handler) complete(c *call) error {
 	if err != nil {
 		return err
 	}
-	if m.Key = c.Header.Get("Idempotency-Key"); chosen.ID != routingModel {
+	m.Key = c.Header.Get("Idempotency-Key")
+	if chosen.ID != routingModel {
 		m.Agent = chosen.ID
 	}
 	c.caller.Shared = true
@@ -90,7 +91,9 @@ func (h *Handler) complete(c *call) error {
 	if err != nil {
 		return err
 	}
-	reply.Agent, reply.Agents, reply.Usage = record.Agent(), record.Agents(), usageOf(record.Usage)
+	reply.Agent = record.Agent()
+	reply.Agents = record.Agents()
+	reply.Usage = usageOf(record.Usage)
 	reply.Choices = []choice{{Message: &said{agents.Assistant, record.Text()}, FinishReason: finishReasonOf(record)}}
 	c.w.Header().Set(agentHeader, record.Agent())
 	return c.reply(reply)
@@ -111,22 +114,28 @@ func (h *Handler) answer(c *call, m supervisor.Message, emit func(turn.Event)) (
 }
 
 func (h *Handler) streamCompletion(c *call, m supervisor.Message, chunk completion, usageApart bool) error {
-	s, role, gap := h.openStream(c, ": keep-alive\n\n"), agents.Assistant, ""
+	s := h.openStream(c, ": keep-alive\n\n")
+	role := agents.Assistant
+	gap := ""
 	chunk.Object = "chat.completion.chunk"
 	record, err := h.answer(c, m, func(e turn.Event) {
 		if e.Kind == turn.Routed && role == "" {
 			gap = "\n\n"
 		}
 		if e.Kind == turn.Text {
-			chunk.Agent, chunk.Choices = e.Agent, []choice{{Delta: &said{role, gap + e.Text}}}
+			chunk.Agent = e.Agent
+			chunk.Choices = []choice{{Delta: &said{role, gap + e.Text}}}
 			s.event(chunk)
-			role, gap = "", ""
+			role = ""
+			gap = ""
 		}
 	})
 	if err != nil {
 		return s.close(err)
 	}
-	chunk.Agent, chunk.Agents, chunk.Choices = record.Agent(), record.Agents(), []choice{{Delta: new(said), FinishReason: finishReasonOf(record)}}
+	chunk.Agent = record.Agent()
+	chunk.Agents = record.Agents()
+	chunk.Choices = []choice{{Delta: new(said), FinishReason: finishReasonOf(record)}}
 	if usageApart {
 		s.event(chunk)
 		chunk.Choices = []choice{}

@@ -28,7 +28,8 @@ const chatPath = "/v1/chat/completions"
 
 func TestOpenAIsGoClient(t *testing.T) {
 	s := newSite(t)
-	client, ctx := openai.NewClient(option.WithBaseURL(s.url+"/v1"), option.WithAPIKey("any")), t.Context()
+	client := openai.NewClient(option.WithBaseURL(s.url+"/v1"), option.WithAPIKey("any"))
+	ctx := t.Context()
 	equal(t, "models", len(must(client.Models.List(ctx)).Data), 5)
 	params := openai.ChatCompletionNewParams{Model: "usher", Messages: []openai.ChatCompletionMessageParamUnion{
 		openai.SystemMessage("Speak French."), openai.UserMessage("what time is it in Oslo?"), openai.AssistantMessage("Noon."), openai.UserMessage("yes please"),
@@ -62,7 +63,8 @@ func TestOpenAIsErrors(t *testing.T) {
 
 func TestAClientsHistoryIsBudgetedAndNotKept(t *testing.T) {
 	s := newSite(t, func(c *supervisor.Config, _ *Config) { c.HistoryTokens = 600 })
-	first, second := s.token("a", false), s.token("b", false)
+	first := s.token("a", false)
+	second := s.token("b", false)
 	must(s.store.Remember(t.Context(), "a", "FACT"))
 	var texts []string
 	for i := range 40 {
@@ -92,7 +94,8 @@ func TestAClientsHistoryIsBudgetedAndNotKept(t *testing.T) {
 
 func TestTheTeamOverMCP(t *testing.T) {
 	for _, options := range [][]siteOption{nil, {unstored}} {
-		s, ctx := newSite(t, options...), t.Context()
+		s := newSite(t, options...)
+		ctx := t.Context()
 		ours, theirs := mcp.NewInMemoryTransports()
 		must(MCP(s.config.Supervisor, tools.Caller{User: "u"}, "1").Connect(ctx, ours, nil))
 		client := must(mcp.NewClient(&mcp.Implementation{Name: "test"}, nil).Connect(ctx, theirs, nil))

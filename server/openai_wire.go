@@ -165,12 +165,14 @@ type openAIError struct {
 }
 
 func openAIErrorOf(r refusal) (e openAIError) {
-	e.Error.Message, e.Error.Type = r.Message, "invalid_request_error"
+	e.Error.Message = r.Message
+	e.Error.Type = "invalid_request_error"
 	switch {
 	case r.Status == status.OutOfRange:
 		r.kind = "context_length_exceeded"
 	case r.code == http.StatusTooManyRequests:
-		e.Error.Type, r.kind = "rate_limit_error", "rate_limit_exceeded"
+		e.Error.Type = "rate_limit_error"
+		r.kind = "rate_limit_exceeded"
 	case r.code >= http.StatusInternalServerError:
 		e.Error.Type = "server_error"
 	}

@@ -80,7 +80,8 @@ func TestThePage(t *testing.T) {
 	b := openTab(t)
 	saved := make(chan *agents.Team, 1)
 	s := newSite(t, func(_ *supervisor.Config, c *Config) {
-		c.NoAnonymous, c.SaveTeam = true, func(team *agents.Team) error { saved <- team; return nil }
+		c.NoAnonymous = true
+		c.SaveTeam = func(team *agents.Team) error { saved <- team; return nil }
 	})
 	elsewhere := httptest.NewServer(http.HandlerFunc(func(_ http.ResponseWriter, r *http.Request) { t.Errorf("the page loaded %s", r.URL) }))
 	defer elsewhere.Close()

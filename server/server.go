@@ -73,10 +73,14 @@ func New(c Config) (*Handler, error) {
 	if c.Supervisor == nil || c.MaxBodyBytes < 0 || c.MaxTurns < 0 {
 		return nil, errors.New("a server needs a supervisor, and no negative limit")
 	}
-	c.Tokens, c.Log = cmp.Or(c.Tokens, c.Store), cmp.Or(c.Log, slog.New(slog.DiscardHandler))
-	c.MaxBodyBytes, c.MaxTurns, c.KeepAlive = cmp.Or(c.MaxBodyBytes, DefaultMaxBodyBytes), cmp.Or(c.MaxTurns, DefaultMaxTurns), cmp.Or(c.KeepAlive, 15*time.Second)
+	c.Tokens = cmp.Or(c.Tokens, c.Store)
+	c.Log = cmp.Or(c.Log, slog.New(slog.DiscardHandler))
+	c.MaxBodyBytes = cmp.Or(c.MaxBodyBytes, DefaultMaxBodyBytes)
+	c.MaxTurns = cmp.Or(c.MaxTurns, DefaultMaxTurns)
+	c.KeepAlive = cmp.Or(c.KeepAlive, 15*time.Second)
 	var err error
-	if c.Origins, err = checkOrigins(c.Origins); err != nil {
+	c.Origins, err = checkOrigins(c.Origins)
+	if err != nil {
 		return nil, err
 	}
 	if c.Now == nil {
@@ -104,7 +108,8 @@ type route struct {
 }
 
 func (h *Handler) table() []route {
-	const agent, turn = "POST /agents/supervisor", " /api/sessions/{session}/turns/{turn}"
+	const agent = "POST /agents/supervisor"
+	const turn = " /api/sessions/{session}/turns/{turn}"
 	return []route{
 		{agent, users, h.limited(h.agentTurn)},
 		{agent + "/getSnapshot", users, h.getSnapshot},
@@ -156,7 +161,8 @@ func (h *Handler) ready(c *call) error {
 func (h *Handler) limited(handle func(*call) error) func(*call) error {
 	return func(c *call) error {
 		h.mu.Lock()
-		draining, full := closed(h.draining), h.turns >= h.config.MaxTurns
+		draining := closed(h.draining)
+		full := h.turns >= h.config.MaxTurns
 		if !draining && !full {
 			h.turns++
 		}
@@ -181,7 +187,8 @@ func (h *Handler) limited(handle func(*call) error) func(*call) error {
 func (h *Handler) leave() {
 	h.mu.Lock()
 	defer h.mu.Unlock()
-	if h.turns--; h.turns == 0 && closed(h.draining) {
+	h.turns--
+	if h.turns == 0 && closed(h.draining) {
 		close(h.idle)
 	}
 }
@@ -196,7 +203,8 @@ func (h *Handler) underWay() int {
 func (h *Handler) Drain(ctx context.Context) error {
 	h.mu.Lock()
 	if !closed(h.draining) {
-		if close(h.draining); h.turns == 0 {
+		close(h.draining)
+		if h.turns == 0 {
 			close(h.idle)
 		}
 	}

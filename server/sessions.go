@@ -29,7 +29,9 @@ type listed struct {
 }
 
 func (h *Handler) listSessions(c *call) error {
-	s, whose, all := h.config.Store, store.Whose{User: c.caller.User, Everyone: c.caller.Operator}, []listed{}
+	s := h.config.Store
+	whose := store.Whose{User: c.caller.User, Everyone: c.caller.Operator}
+	all := []listed{}
 	if s == nil {
 		return errNoStore
 	}
@@ -46,7 +48,8 @@ func (h *Handler) listSessions(c *call) error {
 	}
 	for _, hit := range hits {
 		session, errFind := s.Find(c.ctx, whose, hit.Session)
-		all, err = append(all, listed{session, hit.Turn, text.Line(hit.Input+" — "+hit.Text(), 120)}), cmp.Or(err, errFind)
+		all = append(all, listed{session, hit.Turn, text.Line(hit.Input+" — "+hit.Text(), 120)})
+		err = cmp.Or(err, errFind)
 	}
 	if err != nil {
 		return err
@@ -96,7 +99,8 @@ func (h *Handler) showSession(c *call) error {
 // redact takes from a record what the caller may not see, and from anyone's the words of a provider's or the store's errors.
 func redact(c *call, r *turn.Record) {
 	const failed = "it failed; usher inspect shows why"
-	if r.Route = routeFor(c, r.Route); r.Error != "" {
+	r.Route = routeFor(c, r.Route)
+	if r.Error != "" {
 		r.Error = r.PublicError().Message
 	}
 	for i, a := range r.Answers {
@@ -108,7 +112,8 @@ func redact(c *call, r *turn.Record) {
 		r.Steps = nil
 	}
 	turn.Walk(r.Steps, func(s *turn.Step) {
-		if s.Route = routeFor(c, s.Route); s.Error != "" && s.Kind != turn.ToolStep {
+		s.Route = routeFor(c, s.Route)
+		if s.Error != "" && s.Kind != turn.ToolStep {
 			s.Error = cmp.Or(r.Error, failed)
 		}
 	})

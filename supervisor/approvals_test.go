@@ -71,7 +71,9 @@ func TestAPausedTurnGoesOnAfterARestart(t *testing.T) {
 		b := newBench(t, supervisor.Config{Model: model, Team: box.team("mailer")}, func(r Request) Reply {
 			reply := sender(r)
 			if reply.Calls != nil && model != "ollama/test" {
-				reply.Text, reply.Reasoning, reply.Calls[0].Signature = "One moment.", "hm", "c2lnbmVk"
+				reply.Text = "One moment."
+				reply.Reasoning = "hm"
+				reply.Calls[0].Signature = "c2lnbmVk"
 			}
 			return reply
 		})
@@ -214,12 +216,14 @@ func TestAClientCannotApproveInItsOwnState(t *testing.T) {
 func TestGenkitsInterruptsOnEveryStore(t *testing.T) {
 	eachStore(t, func(t *testing.T, kept aix.SessionStore[turn.State]) {
 		var box outbox
-		g, ctx := newGenkit(), t.Context()
+		g := newGenkit()
+		ctx := t.Context()
 		Define(g, "test/model", sender)
 		agent := must(supervisor.New(g, supervisor.Config{Team: box.team("mailer"), Model: "test/model", Store: kept})).Agent()
 		paused := must(agent.RunText(ctx, "send a b"))
 		equal(t, "finish", paused.FinishReason, aix.AgentFinishReasonInterrupted)
-		first, second := paused.Message.Content[0], paused.Message.Content[1]
+		first := paused.Message.Content[0]
+		second := paused.Message.Content[1]
 		resume := func(restart *ai.Part) *aix.AgentOutput[turn.State] {
 			no := ai.NewToolResponsePart(&ai.ToolResponse{Name: "send", Ref: second.ToolRequest.Ref, Output: "too rude"})
 			return must(agent.Run(ctx, &aix.AgentInput{Resume: &aix.ToolResume{Restart: []*ai.Part{restart}, Respond: []*ai.Part{no}}}, aix.WithSnapshotID[turn.State](paused.SnapshotID)))

@@ -201,7 +201,8 @@ func TestTheSummarizerReadsALongTextInPieces(t *testing.T) {
 			}
 			return Say("the summary")
 		})
-		b.server.Window, b.server.Vague = 2000, vague
+		b.server.Window = 2000
+		b.server.Vague = vague
 		var long strings.Builder
 		for i := range 3000 {
 			fmt.Fprintf(&long, "Sentence number %d is here. ", i)

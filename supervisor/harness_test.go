@@ -47,7 +47,8 @@ func newGenkit() *genkit.Genkit { return genkit.Init(context.Background(), genki
 
 // newBench defaults to OpenAI's protocol and the built-in team.
 func newBench(tb testing.TB, c supervisor.Config, script Script) *bench {
-	c.Model, c.Team = cmp.Or(c.Model, "openai/test"), cmp.Or(c.Team, must(agents.Builtin()))
+	c.Model = cmp.Or(c.Model, "openai/test")
+	c.Team = cmp.Or(c.Team, must(agents.Builtin()))
 	b := &bench{tb: tb, server: NewServer(tb, script), config: c, path: filepath.Join(tb.TempDir(), "usher.db")}
 	return b.restart()
 }
@@ -55,10 +56,12 @@ func newBench(tb testing.TB, c supervisor.Config, script Script) *bench {
 // restart replaces all but the database and the server, as a new process would.
 func (b *bench) restart() *bench {
 	next := *b
-	g, c := newGenkit(), b.config
+	g := newGenkit()
+	c := b.config
 	next.store = must(store.Open(b.tb.Context(), b.path))
 	provider, _, _ := strings.Cut(c.Model, "/")
-	c.Store, c.Models = next.store, models.New(g, models.Config{BaseURLs: map[string]string{provider: b.server.URL}, Timeout: b.timeout})
+	c.Store = next.store
+	c.Models = models.New(g, models.Config{BaseURLs: map[string]string{provider: b.server.URL}, Timeout: b.timeout})
 	next.Supervisor = must(supervisor.New(g, c))
 	b.tb.Cleanup(func() {
 		next.Close()

@@ -52,7 +52,8 @@ func (b *bench) importTurns(n int, special map[int]string) {
 func TestAnUnannouncedWindowIsLearnedAndRemembered(t *testing.T) {
 	eachProvider(t, func(t *testing.T, model string) {
 		b := newBench(t, alone(model), talkative)
-		b.server.Window, b.server.Announce = 1500, model == "ollama/test" // whose window is the one that we ask for
+		b.server.Window = 1500
+		b.server.Announce = model == "ollama/test" // whose window is the one that we ask for
 		b.chatter(25)
 		b = b.restart()
 		b.chatter(10)
@@ -66,7 +67,8 @@ func TestAnUnannouncedWindowIsLearnedAndRemembered(t *testing.T) {
 func TestAnAnnouncedWindowIsNeverExceeded(t *testing.T) {
 	eachProvider(t, func(t *testing.T, model string) {
 		b := newBench(t, alone(model), talkative)
-		b.server.Window, b.server.Announce = 1500, true
+		b.server.Window = 1500
+		b.server.Announce = true
 		b.chatter(20)
 		equal(t, "overflows", b.server.Overflows(), 0)
 	})
@@ -74,7 +76,8 @@ func TestAnAnnouncedWindowIsNeverExceeded(t *testing.T) {
 
 func TestARefusalWithoutFiguresShrinksTheWindow(t *testing.T) {
 	b := newBench(t, alone(""), talkative)
-	b.server.Window, b.server.Vague = 1500, true
+	b.server.Window = 1500
+	b.server.Vague = true
 	b.importTurns(200, nil)
 	b.chatter(1)
 	learning := b.server.Overflows()
@@ -86,7 +89,8 @@ func TestARefusalWithoutFiguresShrinksTheWindow(t *testing.T) {
 func TestReportedUsageCorrectsTheEstimate(t *testing.T) {
 	for _, text := range []string{"东京现在几点了我想知道", "🙂🎉👩‍🚀", "Привет, как дела? "} {
 		c := alone("")
-		c.ContextTokens, c.HistoryMode = 3000, supervisor.Trim
+		c.ContextTokens = 3000
+		c.HistoryMode = supervisor.Trim
 		b := newBench(t, c, inOrder(Say(strings.Repeat(text, 8))))
 		b.server.Window = 3000
 		b.chatter(25)
@@ -109,7 +113,8 @@ func TestAHugeToolResultIsCappedAndMarked(t *testing.T) {
 
 func TestAnAgentSetsItsOwnHistory(t *testing.T) {
 	team := teamOf("general", "brief", "blind")
-	team.Agents[1].History, team.Agents[2].History = 300, agents.NoHistory
+	team.Agents[1].History = 300
+	team.Agents[2].History = agents.NoHistory
 	b := newBench(t, supervisor.Config{Team: team}, talkative)
 	b.chatter(10)
 	b.say("@brief now")
@@ -123,11 +128,13 @@ func TestAnEarlyFactSurvivesManySummariesAndThePrefixHolds(t *testing.T) {
 	b := newBench(t, supervisor.Config{HistoryTokens: 2000}, talkative)
 	b.say("@general the code is SECRET-1")
 	b.chatter(60)
-	changes, previous := 0, ""
+	changes := 0
+	previous := ""
 	for _, r := range b.server.Requests() {
 		if !r.Summarizing() {
 			if prefix := r.System() + r.Messages[1].Text; prefix != previous {
-				changes, previous = changes+1, prefix
+				changes++
+				previous = prefix
 			}
 		}
 	}
@@ -185,7 +192,8 @@ func TestTheSummaryHasItsOwnModelAndTrimHasNone(t *testing.T) {
 
 func TestASummaryGivesWayOnABusyServer(t *testing.T) {
 	for _, model := range []string{"ollama/test", "openai/test"} {
-		slot, summarizing := make(chan struct{}, 1), make(chan struct{}, 10)
+		slot := make(chan struct{}, 1)
+		summarizing := make(chan struct{}, 10)
 		c := alone(model)
 		c.HistoryTokens = 600
 		b := newBench(t, c, func(r Request) Reply {

@@ -81,7 +81,8 @@ func TestATeamGetsFasterWithUse(t *testing.T) {
 	fresh.CacheDir = t.TempDir()
 	taught := cached()
 	newBench(t, fresh, teacher).say("hello")
-	if c = fresh; cached() != taught || taught == "" {
+	c = fresh
+	if cached() != taught || taught == "" {
 		t.Error("the cache depends on what was said")
 	}
 

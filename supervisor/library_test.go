@@ -43,8 +43,11 @@ func shop(kept aix.SessionStore[turn.State], c supervisor.Config) *supervisor.Su
 	add := ai.NewTool("add", "Adds.", func(ctx *ai.ToolContext, in word) (string, error) {
 		return "added", tools.UpdateState(ctx, func(b *basket) { b.Items = append(b.Items, in.Word+" for "+tools.CallerOf(ctx).User) })
 	})
-	c.Team, c.Model, c.Store = teamOf("clerk"), "test/model", kept
-	c.Team.Agents[0].Instructions, c.Team.Agents[0].Tools = "{{@state.owner}} has{{#each @state.items}} {{this}}{{/each}}", append(tools.Artifacts(), add)
+	c.Team = teamOf("clerk")
+	c.Model = "test/model"
+	c.Store = kept
+	c.Team.Agents[0].Instructions = "{{@state.owner}} has{{#each @state.items}} {{this}}{{/each}}"
+	c.Team.Agents[0].Tools = append(tools.Artifacts(), add)
 	c.Team.Approvals.Allow = []string{"add"}
 	c.InitialState = func(ctx context.Context) any { return basket{Owner: tools.CallerOf(ctx).User} }
 	return must(supervisor.New(g, c))
@@ -52,7 +55,8 @@ func shop(kept aix.SessionStore[turn.State], c supervisor.Config) *supervisor.Su
 
 func TestStateAndArtifactsFollowTheSession(t *testing.T) {
 	test := func(t *testing.T, kept aix.SessionStore[turn.State]) {
-		s, ctx := shop(kept, supervisor.Config{}), as(t, "u1")
+		s := shop(kept, supervisor.Config{})
+		ctx := as(t, "u1")
 		var session supervisor.Session
 		say := func(text string) *turn.Record {
 			return must(s.Send(ctx, &session, supervisor.Message{Text: text}, nil))
@@ -78,7 +82,8 @@ func TestNoUserReachesAnothersSession(t *testing.T) {
 	eachStore(t, func(t *testing.T, kept aix.SessionStore[turn.State]) {
 		s := shop(kept, supervisor.Config{})
 		theirs := must(s.Agent().RunText(as(t, "u1"), "buy SECRET"))
-		ctx, id := as(t, "u2"), theirs.SessionID
+		ctx := as(t, "u2")
+		id := theirs.SessionID
 		var seen []any
 		note := func(values ...any) { seen = append(seen, values...) }
 		note(s.Agent().GetSnapshot(ctx, theirs.SnapshotID))

@@ -41,7 +41,9 @@ func TestEveryRequestIsRebuiltAsTheServerGotIt(t *testing.T) {
 		b.say("please look it up")
 		b.say(strings.Repeat("a long paste with 日本語\n", 150))
 		b.say("@other summarize this\n\n" + strings.Repeat("a paste that must be read in pieces\n", 900))
-		team.Agents[0].Instructions, team.Agents[0].Description, team.Routing = "edited", "Edited", "You route differently."
+		team.Agents[0].Instructions = "edited"
+		team.Agents[0].Description = "Edited"
+		team.Routing = "You route differently."
 		b = b.restart()
 		b.say("what is my parrot called?")
 
@@ -64,7 +66,8 @@ func TestEveryRequestIsRebuiltAsTheServerGotIt(t *testing.T) {
 }
 
 func rebuildAll(b *bench) (all []Request, marks map[history.Mark]bool) {
-	ctx, marks := b.tb.Context(), map[history.Mark]bool{}
+	ctx := b.tb.Context()
+	marks = map[history.Mark]bool{}
 	for n := range len(b.records()) {
 		r := *must(b.store.Explained(ctx, b.session.ID, n+1))
 		for _, call := range turn.Calls(r.Steps) {

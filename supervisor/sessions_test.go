@@ -49,7 +49,8 @@ func TestAFailedSaveIsReportedAndKeepsTheMessage(t *testing.T) {
 
 func TestItIsAGenkitAgent(t *testing.T) {
 	b := newBench(t, alone(""), counting)
-	agent, ctx := b.Agent(), t.Context()
+	agent := b.Agent()
+	ctx := t.Context()
 	one := must(agent.RunText(ctx, "one"))
 	two := must(agent.RunText(ctx, "two", aix.WithSessionID[turn.State](one.SessionID)))
 	equal(t, "answer", two.Message.Text(), "4")

@@ -17,7 +17,9 @@ import (
 
 // company has the agents desk, money/invoices and money/back/cards and money/back/cash.
 func company() *agents.Team {
-	team, money, back := teamOf("desk"), teamOf("invoices"), teamOf("cash", "cards")
+	team := teamOf("desk")
+	money := teamOf("invoices")
+	back := teamOf("cash", "cards")
 	back.Routing = "The back office's own prompt."
 	back.Agents[1].Examples = []string{"refund my visa card"}
 	money.Agents = append(money.Agents, agents.Agent{Name: "back", Description: "Refunds", Team: back})
@@ -46,7 +48,8 @@ func TestAnAnswerStreamsThroughEveryLevelUnderItsPath(t *testing.T) {
 		equal(t, "streamed", b.shown(turn.Text), r.Text())
 	}
 
-	b.config.NoSpeculation, b.session = true, supervisor.Session{}
+	b.config.NoSpeculation = true
+	b.session = supervisor.Session{}
 	b = b.restart()
 	r := b.say("zorp blick")
 	equal(t, "by the model at each level", fmt.Sprint(r.Agent(), " ", r.Usage.Calls), "money/back/cash 4")
@@ -98,7 +101,8 @@ func TestAFallbackTakesOverUnlessTextWasShown(t *testing.T) {
 }
 
 func TestAnAgentHasItsOwnStepLimit(t *testing.T) {
-	team, n := withTool(func(string) (string, error) { return "more", nil }), 0
+	team := withTool(func(string) (string, error) { return "more", nil })
+	n := 0
 	team.Agents[0].Steps = 3
 	b := newBench(t, supervisor.Config{Team: team}, func(Request) Reply { n++; return Use("look_up", fmt.Sprintf(`{"word": "%d"}`, n)) })
 	r := b.fail("go", "worker stopped at its limit of 3 steps")
@@ -108,7 +112,8 @@ func TestAnAgentHasItsOwnStepLimit(t *testing.T) {
 func TestAReadIsRepeatedAfterAChange(t *testing.T) {
 	var box outbox
 	team := withTool(func(string) (string, error) { return "box: " + box.String(), nil })
-	team.Agents[0].Tools, team.Approvals.Allow = append([]ai.Tool{box.tool()}, team.Agents[0].Tools...), []string{"send"}
+	team.Agents[0].Tools = append([]ai.Tool{box.tool()}, team.Agents[0].Tools...)
+	team.Approvals.Allow = []string{"send"}
 	read := Use("look_up", `{"word": "a"}`)
 	b := newBench(t, supervisor.Config{Team: team}, inOrder(read, Use("send", `{"word": "x"}`), read, Say("done")))
 	b.say("go")

@@ -78,7 +78,8 @@ var remoteRef = regexp.MustCompile(`"\$(ref|id)":"[^#]`)
 
 // Preview says why a call would fail, so that nobody is asked about it, or else what it would change, if the tool can tell.
 func Preview(tool ai.Tool, input any) (diff string, err error) {
-	if input, err = argumentsOf(input); err != nil {
+	input, err = argumentsOf(input)
+	if err != nil {
 		return "", err
 	}
 	data, err := json.Marshal(input)

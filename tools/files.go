@@ -89,10 +89,12 @@ func (f folder) read(name string) (saved []byte, content string, err error) {
 	case info.Size() > mostFileBytes:
 		return nil, "", fmt.Errorf("%s has %d bytes, and the limit is %d", name, info.Size(), mostFileBytes)
 	}
-	if saved, err = f.ReadFile(name); err != nil {
+	saved, err = f.ReadFile(name)
+	if err != nil {
 		return nil, "", err
 	}
-	if content, err = text.Read(bytes.NewReader(saved)); err != nil || strings.ContainsRune(content, 0) {
+	content, err = text.Read(bytes.NewReader(saved))
+	if err != nil || strings.ContainsRune(content, 0) {
 		return nil, "", fmt.Errorf("%s is not UTF-8 text", name)
 	}
 	return saved, content, nil
@@ -156,7 +158,8 @@ type fileQuery struct {
 }
 
 func searchFiles(f folder, in fileQuery) (string, error) {
-	wanted, top := strings.ToLower(in.Text), f.local(in.Path)
+	wanted := strings.ToLower(in.Text)
+	top := f.local(in.Path)
 	if strings.TrimSpace(wanted) == "" {
 		return "", errors.New("give the text to look for")
 	}

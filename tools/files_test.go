@@ -23,7 +23,8 @@ func put(t *testing.T, path, content string) {
 
 func TestNoPathOrLinkLeavesTheRoot(t *testing.T) {
 	dir := t.TempDir()
-	root, outside := filepath.Join(dir, "root"), filepath.Join(dir, "root-beside")
+	root := filepath.Join(dir, "root")
+	outside := filepath.Join(dir, "root-beside")
 	put(t, filepath.Join(outside, "secret.txt"), "SECRET")
 	put(t, filepath.Join(root, "sub", "a.txt"), "inside")
 	for link, target := range map[string]string{"file": "../root-beside/secret.txt", "dir": "../root-beside", "abs": outside, "dangling": "../root-beside/new.txt", "sub/up": "../.."} {
@@ -55,7 +56,8 @@ func TestNoPathOrLinkLeavesTheRoot(t *testing.T) {
 
 func TestAnEditKeepsHowAFileIsSaved(t *testing.T) {
 	root := t.TempDir()
-	path, all := filepath.Join(root, "a.txt"), tools.Files{Root: root, Write: true}.Tools()
+	path := filepath.Join(root, "a.txt")
+	all := tools.Files{Root: root, Write: true}.Tools()
 	put(t, path, "\uFEFFone\r\ntwo\r\naaa\r\n")
 	edit := `{"path": "a.txt", "old": "one\ntwo", "new": "one\n2"}`
 	holds(t, must(tools.Preview(must(tools.Find(all, "edit_file")), parsed(edit))), "-two", "+2")

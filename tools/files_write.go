@@ -62,7 +62,8 @@ func (e fileEdit) apply(old []byte) ([]byte, error) {
 	}
 	// A model reads every line end as \n.
 	if crlf := bytes.Contains(old, []byte("\r\n")); crlf && bytes.Contains(old, []byte(withCRLF(e.Old))) {
-		e.Old, e.New = withCRLF(e.Old), withCRLF(e.New)
+		e.Old = withCRLF(e.Old)
+		e.New = withCRLF(e.New)
 	}
 	switch first := bytes.Index(old, []byte(e.Old)); {
 	case e.Old == e.New:
@@ -102,7 +103,8 @@ func changing[C change](files Files, name, description string) ai.Tool {
 
 func (files Files) plan(f folder, c change) (old, next []byte, err error) {
 	name := f.local(c.file())
-	if old, _, err = f.read(name); err != nil && !errors.Is(err, fs.ErrNotExist) {
+	old, _, err = f.read(name)
+	if err != nil && !errors.Is(err, fs.ErrNotExist) {
 		return nil, nil, err
 	}
 	if !utf8.Valid(old) {

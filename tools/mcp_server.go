@@ -73,7 +73,8 @@ func NewMCPServer(name string, config func() (MCPConfig, error)) (*MCPServer, er
 func (s *MCPServer) Close() {
 	s.turn <- struct{}{}
 	defer func() { <-s.turn }()
-	if s.closed = true; s.current != nil {
+	s.closed = true
+	if s.current != nil {
 		s.current.end()
 	}
 }
@@ -109,8 +110,10 @@ func (s *MCPServer) connection(ctx context.Context) (*connection, error) {
 	}
 	starting, cancel := context.WithTimeout(ctx, startFor)
 	defer cancel()
-	if s.current, s.err = s.connect(starting); s.err != nil && ctx.Err() == nil && starting.Err() != nil {
-		s.err, s.retryAt = fmt.Errorf("it did not answer in %s", startFor), time.Now().Add(restFor)
+	s.current, s.err = s.connect(starting)
+	if s.err != nil && ctx.Err() == nil && starting.Err() != nil {
+		s.err = fmt.Errorf("it did not answer in %s", startFor)
+		s.retryAt = time.Now().Add(restFor)
 	}
 	return s.current, s.err
 }
@@ -125,13 +128,15 @@ func (s *MCPServer) connect(ctx context.Context) (*connection, error) {
 	}
 	stop := func() string { return "" }
 	if config.Command != "" {
-		if transport, stop, err = config.start(); err != nil {
+		transport, stop, err = config.start()
+		if err != nil {
 			return nil, err
 		}
 	}
 	c := &connection{gone: make(chan struct{})}
 	client := mcp.NewClient(&mcp.Implementation{Name: "usher", Version: "1"}, &mcp.ClientOptions{Capabilities: &mcp.ClientCapabilities{}})
-	if c.ClientSession, err = client.Connect(ctx, transport, nil); err != nil {
+	c.ClientSession, err = client.Connect(ctx, transport, nil)
+	if err != nil {
 		return nil, errors.New(cmp.Or(stop(), plainly(err).Error()))
 	}
 	c.end = sync.OnceFunc(func() {
@@ -148,7 +153,8 @@ func (s *MCPServer) connect(ctx context.Context) (*connection, error) {
 			c.end()
 			return nil, plainly(err)
 		}
-		c.tools, c.names = append(c.tools, s.toolOf(tool)), append(c.names, tool.Name)
+		c.tools = append(c.tools, s.toolOf(tool))
+		c.names = append(c.names, tool.Name)
 	}
 	return c, nil
 }
@@ -168,7 +174,10 @@ func (c *connection) answers(ctx context.Context) bool {
 func (c MCPConfig) start() (_ mcp.Transport, stop func() string, err error) {
 	cmd := exec.Command(c.Command, c.Args...)
 	var complaints tail
-	cmd.Dir, cmd.Env, cmd.Stderr, cmd.WaitDelay = c.Dir, c.environment(), &complaints, time.Second
+	cmd.Dir = c.Dir
+	cmd.Env = c.environment()
+	cmd.Stderr = &complaints
+	cmd.WaitDelay = time.Second
 	in, errIn := cmd.StdinPipe()
 	out, errOut := cmd.StdoutPipe()
 	if err := cmp.Or(errIn, errOut); err != nil {
@@ -218,7 +227,8 @@ type jsonLines struct {
 
 func (j *jsonLines) Read(p []byte) (n int, err error) {
 	for len(j.rest) == 0 {
-		if j.rest, err = j.lines.ReadBytes('\n'); err != nil {
+		j.rest, err = j.lines.ReadBytes('\n')
+		if err != nil {
 			return 0, err
 		}
 		if !bytes.HasPrefix(j.rest, []byte("{")) || !bytes.Contains(j.rest, []byte(`"jsonrpc"`)) {

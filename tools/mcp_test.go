@@ -53,7 +53,8 @@ func serverOf(t *testing.T, config tools.MCPConfig) *tools.MCPServer {
 
 func TestAStdioServerIsStartedRestartedAndStopped(t *testing.T) {
 	t.Setenv("OPENAI_API_KEY", "SECRET")
-	server, ctx := serverOf(t, tools.MCPConfig{Command: must(os.Executable()), Env: map[string]string{"PLAY_MCP_SERVER": "1"}}), t.Context()
+	server := serverOf(t, tools.MCPConfig{Command: must(os.Executable()), Env: map[string]string{"PLAY_MCP_SERVER": "1"}})
+	ctx := t.Context()
 	all := must(server.Set("*").Tools(ctx))
 	if env := use(ctx, all, "s__env", `{}`); strings.Contains(env, "SECRET") || !strings.Contains(env, "PLAY_MCP_SERVER=1") {
 		t.Errorf("the environment: %s", env)
@@ -108,7 +109,9 @@ func TestAnHTTPServerIsReconnectedTo(t *testing.T) {
 }
 
 func TestTheOfficialServers(t *testing.T) {
-	bin, root, ctx := filepath.Join(need.NodeModules(t), ".bin"), t.TempDir(), t.Context()
+	bin := filepath.Join(need.NodeModules(t), ".bin")
+	root := t.TempDir()
+	ctx := t.Context()
 	files := must(serverOf(t, tools.MCPConfig{Command: filepath.Join(bin, "mcp-server-filesystem"), Args: []string{root}}).Set("*").Tools(ctx))
 	holds(t, use(ctx, files, "s__write_file", fmt.Sprintf(`{"path": "%s/a.txt", "content": "hello"}`, root)), "a.txt")
 	if got := use(ctx, files, "s__read_text_file", fmt.Sprintf(`{"path": "%s/a.txt"}`, root)); got != "hello" {

@@ -26,9 +26,11 @@ type skillQuery struct {
 
 // Skills returns use_skill, whose description lists the skills.
 func Skills(skills []Skill) ai.Tool {
-	description, names := "Loads the instructions for one of these skills:", make([]string, len(skills))
+	description := "Loads the instructions for one of these skills:"
+	names := make([]string, len(skills))
 	for i, s := range skills {
-		description, names[i] = description+"\n- "+s.Name+": "+s.Description, s.Name
+		description = description + "\n- " + s.Name + ": " + s.Description
+		names[i] = s.Name
 	}
 	return ReadOnly(ai.NewTool("use_skill", description, func(ctx *ai.ToolContext, q skillQuery) (string, error) {
 		at := slices.IndexFunc(names, func(name string) bool { return strings.EqualFold(name, q.Name) })

@@ -90,7 +90,8 @@ func argumentsOf(input any) (any, error) {
 // Run makes a call inside the hooks of any middleware. Whatever goes wrong, a
 // panic too, is an error that the model can act on.
 func Run(ctx context.Context, tool ai.Tool, call ai.ToolRequest, hooks ...*ai.Hooks) (output string, err error) {
-	if call.Input, err = argumentsOf(call.Input); err != nil {
+	call.Input, err = argumentsOf(call.Input)
+	if err != nil {
 		return "", err
 	}
 	defer func() {

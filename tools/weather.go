@@ -98,7 +98,8 @@ func (w Weather) forecast(ctx context.Context, at location, days int) (string, e
 	if err != nil {
 		return "", err
 	}
-	now, d := f.Current, f.Daily
+	now := f.Current
+	d := f.Daily
 	lines := []string{fmt.Sprintf("Now in %s: %s, %s, wind %s.", at, sky(now.Code), measure(now.Temperature, "°C"), measure(now.Wind, "km/h"))}
 	for i := range min(len(d.Time), len(d.Code), len(d.Low), len(d.High), len(d.Rain)) {
 		if day, err := time.Parse(time.DateOnly, d.Time[i]); err == nil {

@@ -68,7 +68,8 @@ func TestSearch(t *testing.T) {
 	})
 	gone := httptest.NewServer(nil)
 	gone.Close()
-	searxng, brave := tools.Search{SearXNG: url + "/x/"}, tools.Search{BraveURL: url, BraveKey: "good"}
+	searxng := tools.Search{SearXNG: url + "/x/"}
+	brave := tools.Search{BraveURL: url, BraveKey: "good"}
 	for _, c := range []struct {
 		search      tools.Search
 		query, want string

@@ -141,9 +141,11 @@ func (anthropic) parse(body []byte) (Request, error) {
 		r.Messages = append(r.Messages, Message{Role: "system", Text: b.Text})
 	}
 	for _, m := range in.Messages {
-		message, signature := Message{Role: m.Role}, ""
+		message := Message{Role: m.Role}
+		signature := ""
 		for _, b := range m.Content {
-			switch message.Text += b.Text; b.Type {
+			message.Text += b.Text
+			switch b.Type {
 			case "thinking":
 				signature = b.Signature
 			case "tool_use":

@@ -91,7 +91,8 @@ func (s *Server) Overflows() int {
 func (r Request) Tokens() int {
 	quarters := 0
 	for _, b := range []byte(r.Text()) {
-		if quarters++; b >= utf8.RuneSelf {
+		quarters++
+		if b >= utf8.RuneSelf {
 			quarters += 3
 		}
 	}
@@ -109,10 +110,12 @@ func (s *Server) handle(p protocol) http.HandlerFunc {
 			return
 		}
 		r, err := p.parse(body)
-		r.Context, r.Body = hr.Context(), string(body)
+		r.Context = hr.Context()
+		r.Body = string(body)
 		status, message := s.admit(p, r, err)
 		if !s.authorized(hr) {
-			status, message = http.StatusUnauthorized, "Incorrect API key provided: "+hr.Header.Get("Authorization")
+			status = http.StatusUnauthorized
+			message = "Incorrect API key provided: " + hr.Header.Get("Authorization")
 		}
 		reply := Reply{Status: status, Text: message}
 		if status == 0 {
@@ -154,7 +157,8 @@ func (s *Server) admit(p protocol, r Request, err error) (int, string) {
 	case s.NoTools && len(r.Tools) > 0:
 		return http.StatusBadRequest, "this model does not support tools"
 	case s.Window > 0 && r.Tokens() > s.Window:
-		if s.overflows++; s.Vague {
+		s.overflows++
+		if s.Vague {
 			return http.StatusBadRequest, "the input exceeds the context window"
 		}
 		return http.StatusBadRequest, p.overflow(r.Tokens(), s.Window)
@@ -202,7 +206,8 @@ func (s *Server) show(w http.ResponseWriter, _ *http.Request) {
 		ollama{}.fail(w, http.StatusNotFound, "model 'test' not found")
 		return
 	}
-	capabilities, window := `["completion", "thinking", "tools"]`, 131072
+	capabilities := `["completion", "thinking", "tools"]`
+	window := 131072
 	if s.NoTools {
 		capabilities = `["completion"]`
 	}

@@ -160,7 +160,8 @@ func Define(g *genkit.Genkit, name string, script Script) {
 	options := &ai.ModelOptions{Supports: &ai.ModelSupports{Multiturn: true, SystemRole: true, Tools: true}}
 	genkit.DefineModelAction(g, name, options, func(ctx context.Context, req *ai.ModelRequest, _ any, stream ai.ModelStreamCallback) (*ai.ModelResponse, error) {
 		r := RequestOf(req.Messages)
-		r.Context, r.Model = ctx, name
+		r.Context = ctx
+		r.Model = name
 		for _, t := range req.Tools {
 			r.Tools = append(r.Tools, t.Name)
 		}

@@ -30,6 +30,7 @@ type Console interface {
 	Style() Style
 }
 
+// IsTerminal reports whether f is a terminal that can move its cursor.
 func IsTerminal(f *os.File) bool { return term.IsTerminal(f.Fd()) && os.Getenv("TERM") != "dumb" }
 
 const spinEvery = 100 * time.Millisecond
@@ -39,6 +40,7 @@ func spinner() string {
 	return string(frames[time.Now().UnixMilli()/spinEvery.Milliseconds()%int64(len(frames))])
 }
 
+// ProgressBar draws how much of a total is done. With a total of 0 it only says what is being waited for.
 func ProgressBar(what string, done, total int64) string {
 	const width = 16
 	if total <= 0 {

@@ -13,16 +13,17 @@ import (
 )
 
 const (
+	// PromptMark stands before what the user types.
 	PromptMark = "› "
 	editorRows = 8
-	// A paste longer than inlinePaste stands in the editor as a placeholder.
+	// InlinePaste is the longest paste that the editor shows. A longer one stands there as a placeholder.
 	InlinePaste = 400
 	// burst is a gap too short for typing. Terminals that do not mark pastes send them as keys.
 	burst = 20 * time.Millisecond
 )
 
-// editor is where a message is written.
-type editor struct {
+// Editor is where a message is written.
+type Editor struct {
 	area textarea.Model
 	// pastes holds each placeholder and then the text that it stands for.
 	pastes []string
@@ -51,9 +52,13 @@ type draft struct {
 type enteredMsg int
 
 // NewEditor can recall earlier messages.
-func NewEditor(earlier []string, completions func() []string) editor {
+func NewEditor(earlier []string, completions func() []string) Editor {
 	area := textarea.New()
-	area.ShowLineNumbers, area.DynamicHeight, area.MaxHeight, area.MaxContentHeight, area.MaxWidth = false, true, editorRows, 1<<20, 0
+	area.ShowLineNumbers = false
+	area.DynamicHeight = true
+	area.MaxHeight = editorRows
+	area.MaxContentHeight = 1 << 20
+	area.MaxWidth = 0
 	area.SetStyles(textarea.Styles{Cursor: textarea.CursorStyle{Blink: true}})
 	area.SetVirtualCursor(false)
 	area.SetPromptFunc(2, func(p textarea.PromptInfo) string {
@@ -66,18 +71,18 @@ func NewEditor(earlier []string, completions func() []string) editor {
 	area.KeyMap.Paste.SetEnabled(false) // the terminal's own paste is the one that we can tell from typing
 	area.SetHeight(1)
 	area.Focus()
-	e := editor{area: area, completions: completions, at: len(earlier)}
+	e := Editor{area: area, completions: completions, at: len(earlier)}
 	for _, message := range append(earlier, "") {
 		e.history = append(e.history, draft{text: message})
 	}
 	return e
 }
 
-func (e *editor) resize(width int) { e.area.SetWidth(max(width-1, 10)) }
-func (e *editor) empty() bool      { return e.area.Value() == "" }
+func (e *Editor) resize(width int) { e.area.SetWidth(max(width-1, 10)) }
+func (e *Editor) empty() bool      { return e.area.Value() == "" }
 
 // update reports whether the message has been entered.
-func (e *editor) update(msg tea.Msg) (entered bool, cmd tea.Cmd) {
+func (e *Editor) update(msg tea.Msg) (entered bool, cmd tea.Cmd) {
 	switch msg := msg.(type) {
 	case enteredMsg:
 		entered = e.entering && int(msg) == e.enters && !e.empty()
@@ -94,11 +99,14 @@ func (e *editor) update(msg tea.Msg) (entered bool, cmd tea.Cmd) {
 			e.area.InsertRune('\n')
 			e.pasted = true
 		}
-		switch e.entering, e.choices = false, nil; {
+		e.entering = false
+		e.choices = nil
+		switch {
 		case msg.String() == "tab" && e.complete():
 			return false, nil
 		case msg.String() == "enter":
-			e.entering, e.enters = true, e.enters+1
+			e.entering = true
+			e.enters++
 			enters := e.enters
 			return false, tea.Tick(burst, func(time.Time) tea.Msg { return enteredMsg(enters) })
 		case msg.String() == "up" && e.area.Line() == 0 && e.area.LineInfo().RowOffset == 0:
@@ -115,17 +123,18 @@ func (e *editor) update(msg tea.Msg) (entered bool, cmd tea.Cmd) {
 }
 
 // paste keeps what the text area would alter or be slow on out of it.
-func (e *editor) paste(content string) {
+func (e *Editor) paste(content string) {
 	e.pasted = e.pasted || strings.TrimSpace(e.area.Value()) == ""
 	if len(content) > InlinePaste || strings.Contains(content, "\t") || text.Plain(content) != content {
 		placeholder := fmt.Sprintf("[paste %d: %s]", len(e.pastes)/2+1, Plural(1+strings.Count(strings.TrimSuffix(content, "\n"), "\n"), "line"))
-		e.pastes, content = append(e.pastes, placeholder, content), placeholder
+		e.pastes = append(e.pastes, placeholder, content)
+		content = placeholder
 	}
 	e.area.InsertString(content)
 }
 
 // complete extends a command or a mention as far as it is certain, and reports whether the line is one.
-func (e *editor) complete() bool {
+func (e *Editor) complete() bool {
 	typed := strings.ToLower(e.area.Value())
 	matches := slices.DeleteFunc(e.completions(), func(line string) bool {
 		rest, ok := strings.CutPrefix(line, typed)
@@ -147,24 +156,27 @@ func (e *editor) complete() bool {
 	return true
 }
 
-func (e *editor) recall(at int) {
+func (e *Editor) recall(at int) {
 	if at < 0 || at >= len(e.history) {
 		return
 	}
 	if e.at == len(e.history)-1 {
 		e.history[e.at] = draft{e.area.Value(), e.pasted}
 	}
-	e.at, e.pasted = at, e.history[at].pasted
+	e.at = at
+	e.pasted = e.history[at].pasted
 	e.area.SetValue(e.history[at].text)
 }
 
-func (e *editor) discard() {
+func (e *Editor) discard() {
 	e.area.Reset()
-	e.at, e.pasted, e.entering = len(e.history)-1, false, false
+	e.at = len(e.history) - 1
+	e.pasted = false
+	e.entering = false
 }
 
 // take returns the message, and empties the editor.
-func (e *editor) take() Entry {
+func (e *Editor) take() Entry {
 	d := draft{e.area.Value(), e.pasted}
 	e.history = append(e.history[:len(e.history)-1], d, draft{})
 	e.discard()

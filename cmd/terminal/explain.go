@@ -28,7 +28,8 @@ func Explain(w io.Writer, st Style, r *turn.Record, width int) {
 		fmt.Fprintf(&head, "%d of those tokens went on a wrong guess\n", r.Usage.WastedTokens)
 	}
 	fmt.Fprintf(&head, "first token at %s, done at %s\n", Duration(r.FirstTokenMS), Duration(r.TotalMS))
-	if fmt.Fprint(w, ansi.Wrap(head.String(), width, "")); r.Steps != nil {
+	fmt.Fprint(w, ansi.Wrap(head.String(), width, ""))
+	if r.Steps != nil {
 		fmt.Fprintf(w, "\n%s\n", st.Faint("  START     TOOK"))
 		(&stepTree{w: w, st: st, width: width}).draw(r.Steps, "")
 	}
@@ -66,6 +67,7 @@ func describeTokens(u turn.Usage) string {
 	return fmt.Sprintf("%d tokens in, %d out", u.InputTokens, u.OutputTokens)
 }
 
+// Duration writes milliseconds in the unit that suits them.
 func Duration(ms float64) string {
 	switch {
 	case ms >= 1000:
@@ -86,9 +88,11 @@ type stepTree struct {
 func (t *stepTree) draw(steps []*turn.Step, trunk string) {
 	const margin = len("  START     TOOK ")
 	for i, s := range steps {
-		twig, below := "├ ", trunk+"│ "
+		twig := "├ "
+		below := trunk + "│ "
 		if i == len(steps)-1 {
-			twig, below = "└ ", trunk+"  "
+			twig = "└ "
+			below = trunk + "  "
 		}
 		start := Duration(s.Start)
 		if s.Name == turn.Later {
@@ -117,8 +121,10 @@ func (t *stepTree) describe(s *turn.Step, nested bool) (title string, details []
 	case turn.RouteStep:
 		title = map[bool]string{true: "local router", false: "routing model"}[s.Name == string(turn.ByLocal)]
 	case turn.AgentStep:
-		if title = t.st.Agent(cmp.Or(s.Agent, s.Name)); nested {
-			title, details = Label(t.st, s.Agent, s.Route), reasons(turn.Route{By: s.Route.By, Reason: s.Route.Reason, RunnersUp: s.Route.RunnersUp})
+		title = t.st.Agent(cmp.Or(s.Agent, s.Name))
+		if nested {
+			title = Label(t.st, s.Agent, s.Route)
+			details = reasons(turn.Route{By: s.Route.By, Reason: s.Route.Reason, RunnersUp: s.Route.RunnersUp})
 		}
 		if s.HandedBack {
 			details = append(details, "handed the message back")
@@ -128,9 +134,11 @@ func (t *stepTree) describe(s *turn.Step, nested bool) (title string, details []
 		}
 	case turn.ModelStep:
 		t.calls++
-		title, details = fmt.Sprintf("call %d: %s", t.calls, text.Plain(s.Name)), []string{describeTokens(s.Usage) + "; saw " + describeSeen(s.View)}
+		title = fmt.Sprintf("call %d: %s", t.calls, text.Plain(s.Name))
+		details = []string{describeTokens(s.Usage) + "; saw " + describeSeen(s.View)}
 	case turn.ToolStep:
-		title, details = describeCall(*s), []string{"← " + describeResult(*s, 300)}
+		title = describeCall(*s)
+		details = []string{"← " + describeResult(*s, 300)}
 		if a := s.Approval; a != nil && a.Decision != "" {
 			details = append(details, strings.TrimSuffix(fmt.Sprintf("approval: %s, by %s", a.Decision, text.Line(a.By, 40)), ", by "))
 		} else if s.Ahead {
@@ -138,8 +146,10 @@ func (t *stepTree) describe(s *turn.Step, nested bool) (title string, details []
 		}
 		return title, details
 	case turn.SummaryStep:
-		if title = "summary"; s.Output != "" {
-			title, details = "summary of the turns up to here", []string{text.Line(s.Output, 300)}
+		title = "summary"
+		if s.Output != "" {
+			title = "summary of the turns up to here"
+			details = []string{text.Line(s.Output, 300)}
 		}
 	}
 	if s.Error != "" {

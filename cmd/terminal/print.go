@@ -42,6 +42,7 @@ func WriteNarrow(w io.Writer, width int, write func(io.Writer) error) error {
 	return err
 }
 
+// Plural writes a count with its noun.
 func Plural(n int, noun string) string {
 	if n == 1 {
 		return "1 " + noun

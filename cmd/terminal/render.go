@@ -35,11 +35,13 @@ func NewRenderer(c Console, verbose bool) *Renderer {
 	return &Renderer{Console: c, verbose: verbose}
 }
 
+// Show shows one event.
 func (r *Renderer) Show(e turn.Event) {
 	st := r.Style()
 	switch e.Kind {
 	case turn.Routed:
-		if r.endLine(); r.spoken {
+		r.endLine()
+		if r.spoken {
 			r.answer("\n")
 		}
 		r.spoken = false
@@ -54,7 +56,8 @@ func (r *Renderer) Show(e turn.Event) {
 		if piece := text.Plain(e.Text); piece != "" {
 			r.think("\n")
 			r.answer(piece)
-			r.spoken, r.open = true, true
+			r.spoken = true
+			r.open = true
 		}
 	case turn.Reasoning:
 		r.think(e.Text)
@@ -102,7 +105,8 @@ func (r *Renderer) detail(line string) {
 
 // think shows reasoning under --verbose, a line or a long sentence at a time.
 func (r *Renderer) think(piece string) {
-	if r.thought += piece; !strings.Contains(piece, "\n") && (len(r.thought) < 200 || !strings.Contains(piece, ".")) {
+	r.thought += piece
+	if !strings.Contains(piece, "\n") && (len(r.thought) < 200 || !strings.Contains(piece, ".")) {
 		return
 	}
 	for line := range strings.SplitSeq(r.thought, "\n") {
@@ -224,6 +228,7 @@ func Handovers(steps []*turn.Step) (leaves []*turn.Step) {
 	return leaves
 }
 
+// Speaker names who gave an answer.
 func Speaker(a turn.Answer) string {
 	if a.Agent == "" {
 		return agents.Assistant
@@ -236,7 +241,8 @@ func DescribePending(st Style, p turn.Pending) string {
 	head := fmt.Sprintf("%s %s asks to run %s %s", st.warn("?"), st.Agent(p.Agent), st.Bold(text.Plain(p.Tool)), st.Faint("(call "+ShortID(p.ID)+")"))
 	var arguments bytes.Buffer
 	var value any
-	decoder, encoder := json.NewDecoder(bytes.NewReader(p.Input)), json.NewEncoder(&arguments)
+	decoder := json.NewDecoder(bytes.NewReader(p.Input))
+	encoder := json.NewEncoder(&arguments)
 	decoder.UseNumber()
 	encoder.SetEscapeHTML(false)
 	encoder.SetIndent("", "  ")

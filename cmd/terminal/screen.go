@@ -16,9 +16,9 @@ import (
 	"github.com/usher/usher/internal/text"
 )
 
-// screen is the console of a chat in a terminal. Finished lines go to the
+// Screen is the console of a chat in a terminal. Finished lines go to the
 // scrollback; only the line being written, the status and the editor are redrawn.
-type screen struct {
+type Screen struct {
 	program *tea.Program
 	colours Style
 	entries chan Entry
@@ -33,8 +33,8 @@ type screen struct {
 }
 
 // OpenScreen takes over the terminal. Ctrl-C calls interrupt.
-func OpenScreen(in, out *os.File, e editor, interrupt func() bool) *screen {
-	s := &screen{out: out, colours: StyleFor(out), answers: markdown.Stream{Styled: bool(StyleFor(out))}, entries: make(chan Entry, 64), ended: make(chan struct{})}
+func OpenScreen(in, out *os.File, e Editor, interrupt func() bool) *Screen {
+	s := &Screen{out: out, colours: StyleFor(out), answers: markdown.Stream{Styled: bool(StyleFor(out))}, entries: make(chan Entry, 64), ended: make(chan struct{})}
 	f := &frame{editor: e, colours: s.colours, entries: s.entries, interrupt: interrupt}
 	s.program = tea.NewProgram(f, tea.WithInput(in), tea.WithOutput(out), tea.WithoutSignalHandler())
 	go func() {
@@ -44,14 +44,15 @@ func OpenScreen(in, out *os.File, e editor, interrupt func() bool) *screen {
 	return s
 }
 
-func (s *screen) Close() error {
+// Close gives the terminal back.
+func (s *Screen) Close() error {
 	s.program.Send(closingMsg{})
 	<-s.ended
 	return s.err
 }
 
 // Read waits for the next entry, which may have been typed during the last turn, and shows it.
-func (s *screen) Read(ctx context.Context) (Entry, error) {
+func (s *Screen) Read(ctx context.Context) (Entry, error) {
 	s.program.Send(busyMsg(false))
 	select {
 	case e, ok := <-s.entries:
@@ -68,20 +69,21 @@ func (s *screen) Read(ctx context.Context) (Entry, error) {
 	}
 }
 
-func (s *screen) answer(piece string) {
+func (s *Screen) answer(piece string) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	s.answers.Width = WidthOf(s.out)
 	s.print(s.answers.Write(piece))
 }
 
-func (s *screen) endAnswer() {
+func (s *Screen) endAnswer() {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	s.print(s.answers.End())
 }
 
-func (s *screen) Line(line string) {
+// Line implements [Console].
+func (s *Screen) Line(line string) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	var rows []string
@@ -102,8 +104,9 @@ func wrapIndented(line string, width int) string {
 }
 
 // print sends lines to the scrollback, and ends any status.
-func (s *screen) print(lines []string) {
-	if s.program.Send(liveMsg{rows: s.answers.Live()}); lines != nil {
+func (s *Screen) print(lines []string) {
+	s.program.Send(liveMsg{rows: s.answers.Live()})
+	if lines != nil {
 		s.program.Println(cmp.Or(strings.Join(lines, "\n"), " ")) // the program skips an empty one
 	}
 }
@@ -111,16 +114,21 @@ func (s *screen) print(lines []string) {
 // expandTabs is needed because the program takes a tab to have no width.
 func expandTabs(s string) string { return strings.ReplaceAll(s, "\t", "    ") }
 
-func (s *screen) Note(remark string) { s.Line(s.colours.Faint("usher: " + text.Plain(remark))) }
-func (s *screen) Style() Style       { return s.colours }
+// Note implements [Console].
+func (s *Screen) Note(remark string) { s.Line(s.colours.Faint("usher: " + text.Plain(remark))) }
 
-func (s *screen) Status(what string) {
+// Style implements [Console].
+func (s *Screen) Style() Style { return s.colours }
+
+// Status implements [Console].
+func (s *Screen) Status(what string) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	s.program.Send(liveMsg{s.answers.Live(), what})
 }
 
-func (s *screen) Progress(what string, done, total int64) {
+// Progress implements [Console].
+func (s *Screen) Progress(what string, done, total int64) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	if total == 0 || time.Since(s.drawn) > spinEvery {
@@ -141,7 +149,7 @@ type (
 
 // frame is the part of the screen that is redrawn.
 type frame struct {
-	editor    editor
+	editor    Editor
 	colours   Style
 	entries   chan<- Entry
 	interrupt func() bool
@@ -158,7 +166,8 @@ func (*frame) Init() tea.Cmd { return nil }
 func (f *frame) Update(msg tea.Msg) (tea.Model, tea.Cmd) {
 	switch msg := msg.(type) {
 	case tea.WindowSizeMsg:
-		f.width, f.height = msg.Width, msg.Height
+		f.width = msg.Width
+		f.height = msg.Height
 		f.editor.resize(msg.Width)
 	case liveMsg:
 		f.live = msg

@@ -14,8 +14,8 @@ import (
 	"github.com/usher/usher/internal/text"
 )
 
-// Streams is the console of a plain command: answers go to stdout and all else to stderr.
-type Streams struct {
+// streams is the console of a plain command: answers go to stdout and all else to stderr.
+type streams struct {
 	out      *os.File
 	err      *os.File
 	animated bool
@@ -32,17 +32,20 @@ type Streams struct {
 	reported string
 }
 
-func NewStreams(out, err *os.File) *Streams {
-	s := &Streams{out: out, err: err, animated: IsTerminal(err), shared: IsTerminal(out) && IsTerminal(err)}
+// NewStreams returns the console of a plain command.
+func NewStreams(out, err *os.File) Console { return newStreams(out, err) }
+
+func newStreams(out, err *os.File) *streams {
+	s := &streams{out: out, err: err, animated: IsTerminal(err), shared: IsTerminal(out) && IsTerminal(err)}
 	if IsTerminal(out) {
 		s.answers = &markdown.Stream{Styled: bool(StyleFor(out))}
 	}
 	return s
 }
 
-func (s *Streams) Style() Style { return StyleFor(s.err) }
+func (s *streams) Style() Style { return StyleFor(s.err) }
 
-func (s *Streams) answer(piece string) {
+func (s *streams) answer(piece string) {
 	if s.answers == nil {
 		s.plain(piece)
 		return
@@ -51,7 +54,7 @@ func (s *Streams) answer(piece string) {
 	s.redraw(s.answers.Write(piece))
 }
 
-func (s *Streams) endAnswer() {
+func (s *streams) endAnswer() {
 	if s.answers != nil {
 		s.redraw(s.answers.End())
 	} else if s.midLine {
@@ -60,7 +63,7 @@ func (s *Streams) endAnswer() {
 }
 
 // redraw puts the final lines, and after them the live ones, in place of the rows that were live.
-func (s *Streams) redraw(final []string) {
+func (s *streams) redraw(final []string) {
 	var text strings.Builder
 	if s.drawn > 1 {
 		text.WriteString(ansi.CursorUp(s.drawn - 1))
@@ -71,7 +74,8 @@ func (s *Streams) redraw(final []string) {
 	for _, line := range final {
 		text.WriteString(line + "\n")
 	}
-	if s.drawn = 0; s.answers.Live() != nil {
+	s.drawn = 0
+	if s.answers.Live() != nil {
 		width, height, _ := term.GetSize(s.out.Fd())
 		rows := liveRows(s.answers.Live(), width-1, height)
 		s.drawn = len(rows)
@@ -82,7 +86,7 @@ func (s *Streams) redraw(final []string) {
 	}
 }
 
-func (s *Streams) plain(piece string) {
+func (s *streams) plain(piece string) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	s.wait("")
@@ -90,23 +94,23 @@ func (s *Streams) plain(piece string) {
 	s.midLine = !strings.HasSuffix(piece, "\n")
 }
 
-func (s *Streams) Line(line string) {
+func (s *streams) Line(line string) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	s.wait("")
 	fmt.Fprintln(s.err, line)
 }
 
-func (s *Streams) Note(remark string) { s.Line(s.Style().Faint("usher: " + text.Plain(remark))) }
+func (s *streams) Note(remark string) { s.Line(s.Style().Faint("usher: " + text.Plain(remark))) }
 
-func (s *Streams) Status(what string) {
+func (s *streams) Status(what string) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	s.wait(what)
 }
 
 // Progress draws a bar, or in a log writes a line for every tenth.
-func (s *Streams) Progress(what string, done, total int64) {
+func (s *streams) Progress(what string, done, total int64) {
 	if s.animated {
 		s.Status(ProgressBar(what, done, total))
 		return
@@ -123,8 +127,9 @@ func (s *Streams) Progress(what string, done, total int64) {
 }
 
 // wait changes the status line. The ticker draws it, so a short wait never flickers.
-func (s *Streams) wait(what string) {
-	switch s.waiting = what; {
+func (s *streams) wait(what string) {
+	s.waiting = what
+	switch {
 	case !s.animated:
 	case what == "" && s.ticker != nil:
 		s.ticker.Stop()
@@ -137,7 +142,7 @@ func (s *Streams) wait(what string) {
 	}
 }
 
-func (s *Streams) draw() {
+func (s *streams) draw() {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	if s.ticker == nil {
@@ -150,9 +155,9 @@ func (s *Streams) draw() {
 }
 
 // NewTranscript returns the console of a chat in a pipe, where all of the conversation goes to out, without colour.
-func NewTranscript(out, err *os.File) Console { return transcript{NewStreams(out, err)} }
+func NewTranscript(out, err *os.File) Console { return transcript{newStreams(out, err)} }
 
-type transcript struct{ *Streams }
+type transcript struct{ *streams }
 
 func (t transcript) Line(s string) { t.plain(s + "\n") }
 func (transcript) Style() Style    { return false }

@@ -34,14 +34,16 @@ func (s *Stream) Write(piece string) (lines []string) {
 	for {
 		line, rest, ended := strings.Cut(s.partial, "\n")
 		if len(line) > longestLine {
-			if line = text.Head(line, longestLine); strings.LastIndexByte(line, ' ') > 0 {
+			line = text.Head(line, longestLine)
+			if strings.LastIndexByte(line, ' ') > 0 {
 				line = line[:strings.LastIndexByte(line, ' ')+1]
 			}
 			rest = s.partial[len(line):]
 		} else if !ended {
 			return lines
 		}
-		lines, s.partial = append(lines, s.line(line)...), rest
+		lines = append(lines, s.line(line)...)
+		s.partial = rest
 	}
 }
 
@@ -58,7 +60,8 @@ func (s *Stream) End() (lines []string) {
 		lines = s.line(s.partial)
 	}
 	lines = append(lines, s.endTable()...)
-	s.partial, s.fence = "", ""
+	s.partial = ""
+	s.fence = ""
 	return lines
 }
 

@@ -24,7 +24,8 @@ func (s *Stream) endTable() (lines []string) {
 		line = strings.TrimSuffix(strings.TrimPrefix(strings.ReplaceAll(strings.TrimSpace(line), `\|`, "\x00"), "|"), "|")
 		cells := strings.Split(line, "|")
 		for i, cell := range cells {
-			if cells[i] = s.inline(strings.ReplaceAll(strings.TrimSpace(cell), "\x00", "|")); rows == nil {
+			cells[i] = s.inline(strings.ReplaceAll(strings.TrimSpace(cell), "\x00", "|"))
+			if rows == nil {
 				cells[i] = s.style(ansi.Style{}.Bold(), ansi.Strip(cells[i]))
 			}
 			if i == len(widths) {
@@ -39,7 +40,8 @@ func (s *Stream) endTable() (lines []string) {
 		for i, cell := range cells {
 			line.WriteString(cell + strings.Repeat(" ", widths[i]-ansi.StringWidth(cell)) + gutter)
 		}
-		if lines = append(lines, strings.TrimRight(line.String(), " ")); s.Width > 0 && ansi.StringWidth(lines[len(lines)-1]) > s.Width {
+		lines = append(lines, strings.TrimRight(line.String(), " "))
+		if s.Width > 0 && ansi.StringWidth(lines[len(lines)-1]) > s.Width {
 			return s.records(rows)
 		}
 	}
@@ -54,7 +56,8 @@ func (s *Stream) records(rows [][]string) (lines []string) {
 			if i < len(rows[0]) {
 				cell = rows[0][i] + ": " + cell
 			}
-			lines, lead = append(lines, s.wrap(lead, "    ", cell)...), "  "
+			lines = append(lines, s.wrap(lead, "    ", cell)...)
+			lead = "  "
 		}
 	}
 	return lines

@@ -54,7 +54,8 @@ func Mapping(path string, mapping *yaml.Node, into Fields) (map[string]int, erro
 	known := slices.Sorted(maps.Keys(into))
 	lines := map[string]int{}
 	for pair := range slices.Chunk(mapping.Content, 2) {
-		key, value := pair[0], pair[1]
+		key := pair[0]
+		value := pair[1]
 		at := slices.IndexFunc(known, func(name string) bool { return strings.EqualFold(name, key.Value) })
 		if at < 0 && into.Has(Others) {
 			continue

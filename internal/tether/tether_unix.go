@@ -23,7 +23,8 @@ func Start(cmd *exec.Cmd) (stop func(), err error) {
 		return nil, err
 	}
 	defer theirs.Close()
-	cmd.Path, cmd.Args = "/bin/sh", append([]string{"/bin/sh", "-c", watched, cmd.Path}, cmd.Args[1:]...)
+	cmd.Args = append([]string{"/bin/sh", "-c", watched, cmd.Path}, cmd.Args[1:]...)
+	cmd.Path = "/bin/sh"
 	cmd.ExtraFiles = []*os.File{theirs}
 	cmd.SysProcAttr = &syscall.SysProcAttr{Setpgid: true} // which also keeps Ctrl-C from it
 	if err := cmd.Start(); err != nil {

@@ -60,7 +60,8 @@ func Clip(s string, n int) string {
 	if len(s) <= n {
 		return s
 	}
-	head, tail := Head(s, n*2/3), Tail(s, n/3)
+	head := Head(s, n*2/3)
+	tail := Tail(s, n/3)
 	return fmt.Sprintf("%s\n[… %d bytes cut …]\n%s", head, len(s)-len(head)-len(tail), tail)
 }
 
@@ -94,10 +95,12 @@ func Plain(s string) string {
 
 // Hint helps someone who wrote name and needed one of known.
 func Hint(name string, known []string) string {
-	best, least := "", len(name)/3+1
+	best := ""
+	least := len(name)/3 + 1
 	for _, candidate := range known {
 		if d := levenshtein.ComputeDistance(strings.ToLower(name), strings.ToLower(candidate)); d <= least && (best == "" || d < least) {
-			best, least = candidate, d
+			best = candidate
+			least = d
 		}
 	}
 	switch {

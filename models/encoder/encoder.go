@@ -71,10 +71,12 @@ func load(dir string) (*Encoder, error) {
 	if c.Type != "bert" || min(c.Width, c.Heads, c.Layers, c.SegmentKinds) < 1 || c.Width%c.Heads != 0 || c.Positions < mostTokens {
 		return nil, fmt.Errorf("it is a %q model, and only BERT models such as %s can run", c.Type, Default)
 	}
-	if e.tokenizer, err = loadTokenizer(filepath.Join(dir, "vocab.txt"), c.Vocabulary); err != nil {
+	e.tokenizer, err = loadTokenizer(filepath.Join(dir, "vocab.txt"), c.Vocabulary)
+	if err != nil {
 		return nil, err
 	}
-	if e.weights, err = openWeights(filepath.Join(dir, "model.safetensors")); err != nil {
+	e.weights, err = openWeights(filepath.Join(dir, "model.safetensors"))
+	if err != nil {
 		return nil, err
 	}
 	e.bind()
@@ -88,7 +90,8 @@ func load(dir string) (*Encoder, error) {
 }
 
 func (e *Encoder) bind() {
-	c, w := e.config, e.weights
+	c := e.config
+	w := e.weights
 	pair := func(name string, outputs, inputs int) affine {
 		return affine{w.tensor(name+".weight", outputs*inputs), w.tensor(name+".bias", outputs)}
 	}
@@ -141,7 +144,8 @@ func matrix(rows, columns int) [][]float32 {
 
 // apply takes the weights a row at a time, so that they are read from memory once for all tokens.
 func (a affine) apply(x [][]float32) [][]float32 {
-	out, inputs := matrix(len(x), len(a.bias)), len(x[0])
+	out := matrix(len(x), len(a.bias))
+	inputs := len(x[0])
 	for j, bias := range a.bias {
 		weights := a.weight[j*inputs:][:inputs]
 		for i, row := range x {
@@ -153,7 +157,8 @@ func (a affine) apply(x [][]float32) [][]float32 {
 
 func (e *Encoder) attend(queries, keys, values [][]float32) [][]float32 {
 	size := e.config.Width / e.config.Heads
-	out, shares := matrix(len(queries), e.config.Width), make([]float32, len(keys))
+	out := matrix(len(queries), e.config.Width)
+	shares := make([]float32, len(keys))
 	scale := float32(1 / math.Sqrt(float64(size)))
 	for head := 0; head < e.config.Width; head += size {
 		for i, query := range queries {

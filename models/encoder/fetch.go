@@ -63,9 +63,11 @@ func (s Source) download(ctx context.Context, progress func(done, total int64)) 
 		return err
 	}
 	defer lock.Close()
-	revision, sums := "main", map[string]string{}
+	revision := "main"
+	sums := map[string]string{}
 	if s.Repo == Default {
-		revision, sums = "a50ef00143b4d5391434df20ae11632588ac25be", map[string]string{
+		revision = "a50ef00143b4d5391434df20ae11632588ac25be"
+		sums = map[string]string{
 			"config.json":       "bc451f333af67312ba0de5018ef1c9ba663cb18549443e568f0bd35262dc1c48",
 			"vocab.txt":         "07eced375cec144d27c900241f3e339478dec958f92fddbc551f295c992038a3",
 			"model.safetensors": "d2d541e5f101695ae495eacd867a8d025ecfe8f9674fb23aa6cf93cdb60a5542",

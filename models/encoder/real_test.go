@@ -56,7 +56,8 @@ func TestRealVectorsMatchTheReference(t *testing.T) {
 func TestRealDefaultKnowsAParaphrase(t *testing.T) {
 	e := open(t, Default)
 	question := e.Encode("I want my money back")
-	alike, unlike := vek32.Dot(question, e.Encode("Please refund me")), vek32.Dot(question, e.Encode("I want my back scratched"))
+	alike := vek32.Dot(question, e.Encode("Please refund me"))
+	unlike := vek32.Dot(question, e.Encode("I want my back scratched"))
 	if alike < unlike+0.1 {
 		t.Errorf("similarity to a paraphrase %v, and to the same words %v", alike, unlike)
 	}

@@ -19,7 +19,8 @@ func loadTokenizer(path string, size int) (tokenizer, error) {
 	if err != nil {
 		return nil, fmt.Errorf("%w; only models with a WordPiece vocabulary can run", err)
 	}
-	t, id := make(tokenizer, size), 0
+	t := make(tokenizer, size)
+	id := 0
 	for line := range strings.Lines(string(data)) {
 		t[strings.TrimRight(line, "\r\n")] = id
 		id++
@@ -45,7 +46,8 @@ func (t tokenizer) split(text string) []int {
 	}
 	tokens := []int{t["[CLS]"]}
 	for word := range strings.FieldsSeq(spaced.String()) {
-		if tokens = append(tokens, t.pieces(word)...); len(tokens) >= mostTokens {
+		tokens = append(tokens, t.pieces(word)...)
+		if len(tokens) >= mostTokens {
 			break
 		}
 	}

@@ -29,7 +29,8 @@ func openWeights(path string) (*weights, error) {
 	}
 	defer f.Close()
 	w := &weights{tensors: map[string]safetensors.Tensor{}}
-	if w.file, err = mmap.Map(f, mmap.RDONLY, 0); err != nil {
+	w.file, err = mmap.Map(f, mmap.RDONLY, 0)
+	if err != nil {
 		return nil, fmt.Errorf("model.safetensors: %w", err)
 	}
 	tensors, err := safetensors.ReadHeader(bytes.NewReader(w.file))

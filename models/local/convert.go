@@ -110,7 +110,8 @@ func (c *conversion) convertFile(ctx context.Context, weights fetch.File, progre
 	defer stream.Close()
 	download := io.TeeReader(stream, sum)
 	if offset == 0 {
-		if c.done.Pending, err = safetensors.ReadHeader(download); err != nil {
+		c.done.Pending, err = safetensors.ReadHeader(download)
+		if err != nil {
 			return fmt.Errorf("reading the weights: %w", err)
 		}
 	}

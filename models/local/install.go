@@ -59,7 +59,8 @@ func (r Runtime) install(ctx context.Context, dir string) (string, error) {
 
 func fromCondaForge(ctx context.Context, client, dir string) (string, error) {
 	const spec = "ollama=" + ollamaVersion + "=cpu*"
-	home, packages := filepath.Join(dir, "conda"), filepath.Join(dir, "packages")
+	home := filepath.Join(dir, "conda")
+	packages := filepath.Join(dir, "packages")
 	if err := os.RemoveAll(home); err != nil { // what an interrupted try left
 		return "", err
 	}

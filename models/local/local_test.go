@@ -121,7 +121,8 @@ func tinyWeights() []byte {
 	var data []byte
 	var entries []string
 	for _, name := range slices.Sorted(maps.Keys(shapes)) {
-		start, shape := len(data), shapes[name]
+		start := len(data)
+		shape := shapes[name]
 		for i := range shape[0] * shape[1] {
 			data = binary.LittleEndian.AppendUint16(data, uint16(math.Float32bits(tinyWeight(i/shape[1], i%shape[1]))>>16))
 		}
@@ -310,7 +311,8 @@ func TestAnInterruptedDownloadResumes(t *testing.T) {
 	if err := w.start(t.Context()); err == nil || !strings.Contains(err.Error(), "again to resume") || w.Has(w.source) {
 		t.Fatalf("first try: %v", err)
 	}
-	w.cut, w.log = 0, nil
+	w.cut = 0
+	w.log = nil
 	must(0, w.start(t.Context()))
 	// It goes on from the start of the tensor in which it was cut.
 	tensors := must(safetensors.ReadHeader(bytes.NewReader(w.files["weights"])))

@@ -34,7 +34,9 @@ func (r Runtime) fromRelease(ctx context.Context, dir string) (string, error) {
 	base := cmp.Or(r.Releases, "https://github.com/ollama/ollama/releases/download") + "/v" + ollamaVersion + "/"
 	asset := releaseAsset()
 	progress := func(done, total int64) { r.Progress("downloading Ollama "+ollamaVersion, done, total) }
-	sums, archive, target := filepath.Join(dir, "sha256sum.txt"), filepath.Join(dir, asset), filepath.Join(dir, "release")
+	sums := filepath.Join(dir, "sha256sum.txt")
+	archive := filepath.Join(dir, asset)
+	target := filepath.Join(dir, "release")
 	defer os.Remove(sums)
 	if err := fetch.Download(ctx, fetch.File{URL: base + "sha256sum.txt"}, sums, func(_, _ int64) {}); err != nil {
 		return "", err

@@ -56,7 +56,9 @@ func serve(ctx context.Context, program, dir string) (*Server, error) {
 	env = append(env, "HOME="+dir, "USERPROFILE="+dir, "OLLAMA_HOST="+address, "OLLAMA_MODELS="+filepath.Join(dir, "models"),
 		"OLLAMA_NO_CLOUD=1", "OLLAMA_NOPRUNE=1", "OLLAMA_KEEP_ALIVE=30m")
 	cmd := exec.Command(program, "serve")
-	cmd.Env, cmd.Stdout, cmd.Stderr = env, log, log
+	cmd.Env = env
+	cmd.Stdout = log
+	cmd.Stderr = log
 	stop, err := tether.Start(cmd)
 	if err != nil {
 		return nil, fmt.Errorf("starting %s: %w", program, err)

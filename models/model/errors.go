@@ -90,9 +90,12 @@ func Classify(code int, header http.Header, body string) *Error {
 		e.Kind = Auth
 	case strings.Contains(body, "insufficient_quota"): // a 429 that waiting does not cure
 	case code == http.StatusTooManyRequests:
-		e.Kind, e.RateLimited = Transient, true
+		e.Kind = Transient
+		e.RateLimited = true
 	case code == http.StatusRequestEntityTooLarge || overflowWords.MatchString(body):
-		e.Kind, e.Window, e.Counted = Overflow, figure(windowFigure), figure(countedFigure)
+		e.Kind = Overflow
+		e.Window = figure(windowFigure)
+		e.Counted = figure(countedFigure)
 	case noToolsWords.MatchString(body):
 		e.Kind = NoTools
 	case code == http.StatusNotFound || unknownWords.MatchString(body):
@@ -149,7 +152,8 @@ func AsError(err error) *Error {
 	}
 	e := Classify(0, nil, err.Error())
 	if name, _ := status.Classified(err); e.Kind == Rejected && (name == status.Unavailable || name == status.ResourceExhausted) {
-		e.Kind, e.RateLimited = Transient, name == status.ResourceExhausted
+		e.Kind = Transient
+		e.RateLimited = name == status.ResourceExhausted
 	}
 	return e
 }
@@ -157,7 +161,8 @@ func AsError(err error) *Error {
 // Backoff says how long to wait before trying again after a call's nth failure
 // in a row, or false if it should not be tried again.
 func Backoff(err error, n int) (time.Duration, bool) {
-	const tries, longest = 4, time.Minute
+	const tries = 4
+	const longest = time.Minute
 	e, ok := errors.AsType[*Error](err)
 	switch {
 	case !ok || n >= tries || e.RetryAfter > longest:

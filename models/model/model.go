@@ -67,7 +67,8 @@ func (m *Model) Check(ctx context.Context) (window int, err error) {
 	if m.Server.Check == nil {
 		return m.Window, nil
 	}
-	if window, err = m.Server.Check(ctx); err != nil {
+	window, err = m.Server.Check(ctx)
+	if err != nil {
 		return 0, m.Explain(err)
 	}
 	return window, nil
@@ -166,7 +167,8 @@ func (m *Model) generate(ctx context.Context, req Request, prompted bool) (*Repl
 	options := []ai.GenerateOption{
 		ai.WithModelName(m.Name), ai.WithMessages(messages...), ai.WithUse(use...), ai.WithReturnToolRequests(true),
 		ai.WithStreaming(func(_ context.Context, chunk *ai.ModelResponseChunk) error {
-			if reader.read(chunk.Content); reader.looping {
+			reader.read(chunk.Content)
+			if reader.looping {
 				stop()
 				return callCtx.Err()
 			}
@@ -174,7 +176,8 @@ func (m *Model) generate(ctx context.Context, req Request, prompted bool) (*Repl
 		}),
 	}
 	if !m.Server.Ollama { // Genkit's plugins refuse settings that they do not know
-		req.Settings.Think, req.Settings.RepeatPenalty = nil, 0
+		req.Settings.Think = nil
+		req.Settings.RepeatPenalty = 0
 	}
 	if !reflect.ValueOf(req.Settings).IsZero() {
 		// Each plugin has a config type of its own, and a map is what they all take.

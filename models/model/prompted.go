@@ -18,7 +18,8 @@ import (
 func promptTools(messages []*ai.Message, tools []*ai.ToolDefinition) []*ai.Message {
 	guide := ToolsInText(tools)
 	if messages[0].Role == ai.RoleSystem {
-		guide, messages = messages[0].Text()+"\n\n"+guide, messages[1:]
+		guide = messages[0].Text() + "\n\n" + guide
+		messages = messages[1:]
 	}
 	rewritten := []*ai.Message{ai.NewSystemTextMessage(guide)}
 	for _, m := range messages {
@@ -44,7 +45,8 @@ func promptTools(messages []*ai.Message, tools []*ai.ToolDefinition) []*ai.Messa
 
 // ToolsInText is how a model without tool calling is told of its tools.
 func ToolsInText(tools []*ai.ToolDefinition) string {
-	if tools = required(tools); len(tools) == 0 {
+	tools = required(tools)
+	if len(tools) == 0 {
 		return ""
 	}
 	var guide strings.Builder
@@ -85,7 +87,8 @@ func mayBeCall(s string) bool {
 func parseCalls(s string, tools []*ai.ToolDefinition) (calls []*ai.ToolRequest, isCall bool) {
 	tagged := strings.HasPrefix(s, callOpen)
 	for rest := s; ; {
-		if rest = wrapping.ReplaceAllString(rest, ""); rest == "" {
+		rest = wrapping.ReplaceAllString(rest, "")
+		if rest == "" {
 			return calls, calls != nil || tagged && strings.ContainsRune(s, '[')
 		}
 		found, length := readCalls(rest)

@@ -70,12 +70,14 @@ func (r *reader) advance() bool {
 		rest := strings.TrimLeftFunc(r.held, unicode.IsSpace)
 		switch {
 		case strings.HasPrefix(rest, thinkOpen):
-			r.held, r.state = rest[len(thinkOpen):], thinking
+			r.held = rest[len(thinkOpen):]
+			r.state = thinking
 		case strings.HasPrefix(thinkOpen, rest), len(r.tools) > 0 && mayBeCall(rest):
 			return false
 		default:
 			// Blank lines go, and the first line's indentation stays.
-			r.held, r.state = r.held[strings.LastIndexByte(r.held[:len(r.held)-len(rest)], '\n')+1:], answering
+			r.held = r.held[strings.LastIndexByte(r.held[:len(r.held)-len(rest)], '\n')+1:]
+			r.state = answering
 		}
 		return true
 	case thinking:
@@ -84,7 +86,8 @@ func (r *reader) advance() bool {
 			r.think(thought)
 		}
 		if found {
-			r.held, r.state = strings.TrimLeft(r.held[len(thinkClose):], " "), starting
+			r.held = strings.TrimLeft(r.held[len(thinkClose):], " ")
+			r.state = starting
 		}
 		return found
 	case answering:
@@ -105,12 +108,15 @@ func (r *reader) advance() bool {
 // upTo takes the held text before tag, or before what may be its beginning.
 func (r *reader) upTo(tag string) (before string, found bool) {
 	at := strings.Index(r.held, tag)
-	if found = at >= 0; !found {
-		if at = strings.LastIndexByte(r.held, '<'); at < 0 || !strings.HasPrefix(tag, r.held[at:]) {
+	found = at >= 0
+	if !found {
+		at = strings.LastIndexByte(r.held, '<')
+		if at < 0 || !strings.HasPrefix(tag, r.held[at:]) {
 			at = len(r.held)
 		}
 	}
-	before, r.held = r.held[:at], r.held[at:]
+	before = r.held[:at]
+	r.held = r.held[at:]
 	return before, found
 }
 
@@ -152,7 +158,8 @@ func (r *reader) finish(resp *ai.ModelResponse) (*Reply, error) {
 	var printed []*ai.ToolRequest
 	if r.state != thinking {
 		var isCall bool
-		if printed, isCall = parseCalls(r.held, r.tools); !isCall && (r.answer.Len() > 0 || strings.TrimSpace(r.held) != "") {
+		printed, isCall = parseCalls(r.held, r.tools)
+		if !isCall && (r.answer.Len() > 0 || strings.TrimSpace(r.held) != "") {
 			r.flush()
 		}
 	}
@@ -206,7 +213,8 @@ func callsOf(m *ai.Message) (calls []*ai.ToolRequest) {
 		call := *stored
 		call.Input = arguments(stored.Input)
 		calls = append(calls, &call)
-		stored.Name, stored.Input = cmp.Or(stored.Name, "unnamed"), call.Input
+		stored.Name = cmp.Or(stored.Name, "unnamed")
+		stored.Input = call.Input
 		if _, unreadable := call.Input.(string); unreadable {
 			stored.Input = map[string]any{}
 		}

@@ -38,7 +38,8 @@ func readSplit(reply string, at int) string {
 }
 
 func TestEveryShapeSplitAtEveryByte(t *testing.T) {
-	const call, parsed = `{"name": "clock", "arguments": {"place": "Köln"}}`, `clock{"place":"Köln"}`
+	const call = `{"name": "clock", "arguments": {"place": "Köln"}}`
+	const parsed = `clock{"place":"Köln"}`
 	for reply, want := range map[string]string{
 		"plain < text":                                  "|plain < text|",
 		"\n\n  indented":                                "|  indented|",
@@ -102,7 +103,8 @@ func TestClassify(t *testing.T) {
 		{0, `received error while streaming: {"error":{"type":"overloaded_error","message":"Overloaded"}}`, Error{Kind: Transient}},
 	} {
 		got := *Classify(c.code, http.Header{}, c.body)
-		if got.Message = ""; got != c.want {
+		got.Message = ""
+		if got != c.want {
 			t.Errorf("%d %s\n got %+v\nwant %+v", c.code, c.body, got, c.want)
 		}
 	}

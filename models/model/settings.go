@@ -16,7 +16,9 @@ type Settings struct {
 
 // Or fills in what s leaves unset.
 func (s Settings) Or(other Settings) Settings {
-	s.Temperature, s.TopP, s.MaxOutputTokens = cmp.Or(s.Temperature, other.Temperature), cmp.Or(s.TopP, other.TopP), cmp.Or(s.MaxOutputTokens, other.MaxOutputTokens)
+	s.Temperature = cmp.Or(s.Temperature, other.Temperature)
+	s.TopP = cmp.Or(s.TopP, other.TopP)
+	s.MaxOutputTokens = cmp.Or(s.MaxOutputTokens, other.MaxOutputTokens)
 	if s.StopSequences == nil {
 		s.StopSequences = other.StopSequences
 	}

@@ -92,7 +92,8 @@ func (g *Gauge) Budget(history int) Budget {
 func (g *Gauge) SetWindow(tokens int) {
 	g.mu.Lock()
 	defer g.mu.Unlock()
-	g.limits.Window, g.limits.Ceiling = tokens, tokens
+	g.limits.Window = tokens
+	g.limits.Ceiling = tokens
 }
 
 // Observe learns from a call that was planned under b at estimated tokens, and
@@ -128,11 +129,13 @@ func (g *Gauge) Refused(b Budget, estimated, window, counted int) {
 	}
 	switch {
 	case window > 0 && (b.Window == 0 || window < b.Window || b.Window < b.Ceiling && window < estimated):
-		l.Window, l.Ceiling = window, window
+		l.Window = window
+		l.Ceiling = window
 	case window > 0 || b.Window > 0 && b.Window == b.Ceiling && b.ratio() < 2:
 		// The window was right, so the estimate was not.
 		l.Ratio = min(8, max(l.Ratio, b.ratio()*1.3))
 	default:
-		l.Window, l.Ceiling = estimated*2/3, estimated-1
+		l.Window = estimated * 2 / 3
+		l.Ceiling = estimated - 1
 	}
 }

@@ -56,7 +56,9 @@ func Build(r Request, b Budget) (Prompt, turn.View, error) {
 	hash := sha256.Sum256([]byte(system))
 	view := turn.View{Instructions: hex.EncodeToString(hash[:6])}
 	spend := &view.Tokens
-	spend.Tools, spend.Instructions, spend.Message = b.countTools(r.Tools), b.Count(system)+perMessage, b.Count(message)+perMessage
+	spend.Tools = b.countTools(r.Tools)
+	spend.Instructions = b.Count(system) + perMessage
+	spend.Message = b.Count(message) + perMessage
 	for _, e := range r.Examples {
 		spend.Instructions += b.Count(e.Message) + b.Count(e.Reply) + 2*perMessage
 	}
@@ -102,7 +104,8 @@ func factsBlock(facts []tools.Fact, b Budget) string {
 	var lines []string
 	room := b.Room() / 4
 	for _, f := range slices.Backward(facts) {
-		if room -= b.Count(f.Text) + 2; room < 0 {
+		room -= b.Count(f.Text) + 2
+		if room < 0 {
 			break
 		}
 		lines = append(lines, "- "+f.Text)
@@ -117,7 +120,8 @@ func factsBlock(facts []tools.Fact, b Budget) string {
 // fitWork caps tool results, so that together they take at most two thirds of
 // the room and the conversation stays in view.
 func fitWork(messages []*ai.Message, room int, b Budget) (work Prompt) {
-	const least, most = 40, 8000
+	const least = 40
+	const most = 8000
 	var results []*string
 	for _, m := range messages {
 		if m.Role != ai.RoleTool {
@@ -126,14 +130,16 @@ func fitWork(messages []*ai.Message, room int, b Budget) (work Prompt) {
 		}
 		for _, p := range m.Content {
 			output, _ := p.ToolResponse.Output.(string)
-			work, results = append(work, Block{Mark: Returned, Role: m.Role, Tool: p.ToolResponse.Name, Ref: p.ToolResponse.Ref}), append(results, &output)
+			work = append(work, Block{Mark: Returned, Role: m.Role, Tool: p.ToolResponse.Name, Ref: p.ToolResponse.Ref})
+			results = append(results, &output)
 		}
 	}
 	room = (room - b.countMessages(work.Messages())) * 2 / 3
 	limit := min(most, max(least, fairShare(results, room, b)))
 	for i := range work {
 		if work[i].Mark == Returned {
-			work[i].Text, results = b.Clip(*results[0], limit), results[1:]
+			work[i].Text = b.Clip(*results[0], limit)
+			results = results[1:]
 		}
 	}
 	return work

@@ -44,7 +44,8 @@ func (g generator) request() Request {
 		r.Facts = append(r.Facts, tools.Fact{Text: g.text(20)})
 	}
 	for round := range g.size(6) {
-		calls, results := ai.NewModelMessage(), &ai.Message{Role: ai.RoleTool}
+		calls := ai.NewModelMessage()
+		results := &ai.Message{Role: ai.RoleTool}
 		for i := range 1 + g.size(4) {
 			ref := fmt.Sprint(round, "-", i)
 			calls.Content = append(calls.Content, ai.NewToolRequestPart(&ai.ToolRequest{Name: "tool", Ref: ref, Input: struct{}{}}))
@@ -93,7 +94,8 @@ func TestAnyHistoryUnderAnyBudgetGivesAValidRequestThatFits(t *testing.T) {
 
 func TestTrimmingMovesInLargeSteps(t *testing.T) {
 	var c turn.Conversation
-	moves, from := 0, 0
+	moves := 0
+	from := 0
 	for n := 1; n <= 1000; n++ {
 		c.Turns = append(c.After(n-150), turn.Exchange{Turn: n, Input: "question", Answers: []turn.Answer{{Text: strings.Repeat("word ", 60+n%50)}}})
 		_, view, err := Build(Request{Conversation: c, Message: "next"}, Budget{History: DefaultTokens})
@@ -101,7 +103,8 @@ func TestTrimmingMovesInLargeSteps(t *testing.T) {
 			t.Fatalf("turn %d: %+v, %v", n, view, err)
 		}
 		if view.From != from {
-			moves, from = moves+1, view.From
+			moves++
+			from = view.From
 		}
 	}
 	if moves > 70 {

@@ -54,7 +54,8 @@ func (p *piece) UnmarshalJSON(data []byte) error {
 	fields := []any{&p.Of, &p.N, &p.From, &p.To}
 	err := json.Unmarshal(data, &fields)
 	if len(fields) == 1 {
-		p.Blob, p.Of = p.Of, ""
+		p.Blob = p.Of
+		p.Of = ""
 	}
 	return err
 }
@@ -85,7 +86,8 @@ func (p Prompt) Layout(s Sources, blobs *turn.Blobs) (layout Layout) {
 	}
 	earlier := turn.Conversation{Turns: s.Turns}
 	for i := 0; i < len(p); i++ {
-		b, sources := p[i], own
+		b := p[i]
+		sources := own
 		switch {
 		case s.Withheld && (b.Turn > 0 || b.Mark == Summarized):
 			if len(layout) == 0 || layout[len(layout)-1].Mark != Withheld {
@@ -95,10 +97,12 @@ func (p Prompt) Layout(s Sources, blobs *turn.Blobs) (layout Layout) {
 		case b.Turn > 0:
 			e := earlier.After(b.Turn - 1)[0]
 			if whole := shown(e); b.Text == whole.input && p[i+1].Turn == b.Turn && p[i+1].Text == whole.answer {
-				layout, i = layout.withTurn(b.Turn), i+1
+				layout = layout.withTurn(b.Turn)
+				i++
 				continue
 			}
-			b.Mark, sources = Trimmed, sidesOf(e)
+			b.Mark = Trimmed
+			sources = sidesOf(e)
 		case b.Mark == Recalled:
 			sources = s.quoted()
 		case b.Mark == Current && s.Input == "": // a summary's call, which reads the turns out
@@ -107,7 +111,9 @@ func (p Prompt) Layout(s Sources, blobs *turn.Blobs) (layout Layout) {
 			sources = nil
 		case b.Message != nil:
 			data, _ := json.Marshal(b.Message) // it has been sent
-			b.Text, b.Message, sources = string(data), nil, nil
+			b.Text = string(data)
+			b.Message = nil
+			sources = nil
 		}
 		pieces := cite(b.Text, sources, blobs)
 		b.Text = ""
@@ -120,7 +126,8 @@ func (s Sources) quoted() (sources []source) {
 	seen := map[int]bool{}
 	for _, q := range s.Quotes {
 		if !seen[q.Turn] {
-			sources, seen[q.Turn] = append(sources, sidesOf(q.Of)...), true
+			sources = append(sources, sidesOf(q.Of)...)
+			seen[q.Turn] = true
 		}
 	}
 	return sources
@@ -137,7 +144,8 @@ func (l Layout) withTurn(n int) Layout {
 // cite splits text into passages of sources and the bits between them. A passage
 // that it misses costs room, and never exactness.
 func cite(text string, sources []source, blobs *turn.Blobs) (pieces []piece) {
-	const longestInline, mostTries = 120, 2000
+	const longestInline = 120
+	const mostTries = 2000
 	literal := func(s string) {
 		if len(s) > longestInline {
 			pieces = append(pieces, piece{Blob: blobs.Put(s)})
@@ -149,7 +157,8 @@ func cite(text string, sources []source, blobs *turn.Blobs) (pieces []piece) {
 	for at, tries := 0, 0; at < len(text) && tries < mostTries && sources != nil; tries++ {
 		if found, ok := passage(text[at:], sources); ok {
 			literal(text[done:at])
-			pieces, at = append(pieces, found), at+found.To-found.From
+			pieces = append(pieces, found)
+			at = at + found.To - found.From
 			done = at
 			continue
 		}
@@ -167,7 +176,8 @@ func cite(text string, sources []source, blobs *turn.Blobs) (pieces []piece) {
 
 // passage finds the start of text in a source, and follows it as far as they agree.
 func passage(text string, sources []source) (piece, bool) {
-	const shortest, longest = 24, 512
+	const shortest = 24
+	const longest = 512
 	if len(text) < shortest {
 		return piece{}, false
 	}
@@ -225,8 +235,10 @@ func (l Layout) Rebuild(s Sources, blob func(hash string) (string, error)) (prom
 			whole.WriteString(text)
 			err = cmp.Or(err, errPiece)
 		}
-		if part.Text = whole.String(); part.Mark == Called {
-			part.Text, err = "", cmp.Or(err, json.Unmarshal([]byte(part.Text), &part.Message))
+		part.Text = whole.String()
+		if part.Mark == Called {
+			err = cmp.Or(err, json.Unmarshal([]byte(part.Text), &part.Message))
+			part.Text = ""
 		}
 		prompt = append(prompt, part.Block)
 	}

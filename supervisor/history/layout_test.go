@@ -21,13 +21,15 @@ func throughStore(t *testing.T, said, answer, message string, tokens int) (built
 	}
 	quotes := []Quote{{Of: c.Turns[0], Turn: 1, Role: agents.User, Text: "[…] " + text.Tail(said, 300), Score: 1}}
 	built, _, err := Build(Request{Instructions: "Help.", Conversation: c, Quotes: quotes, Before: "[Today]", Message: message}, Budget{History: tokens})
-	sources, blobs := Sources{Input: message, Turns: c.Turns, Quotes: quotes}, new(turn.Blobs)
+	sources := Sources{Input: message, Turns: c.Turns, Quotes: quotes}
+	blobs := new(turn.Blobs)
 	data, _ := json.Marshal(built.Layout(sources, blobs))
 	var layout Layout
 	if err != nil || json.Unmarshal(data, &layout) != nil {
 		t.Fatal(err, string(data))
 	}
-	if rebuilt, err = layout.Rebuild(sources, func(hash string) (string, error) { return blobs.All()[hash], nil }); err != nil {
+	rebuilt, err = layout.Rebuild(sources, func(hash string) (string, error) { return blobs.All()[hash], nil })
+	if err != nil {
 		t.Fatal(err)
 	}
 	for _, blob := range blobs.All() {

@@ -87,7 +87,8 @@ func split(s string, tokens int, b Budget) (pieces []string) {
 				break
 			}
 		}
-		pieces, s = append(pieces, piece), s[len(piece):]
+		pieces = append(pieces, piece)
+		s = s[len(piece):]
 	}
 	return pieces
 }

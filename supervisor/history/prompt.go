@@ -16,7 +16,7 @@ const (
 	// Whole and Trimmed are the two sides of an earlier turn.
 	Whole   Mark = "turn"
 	Trimmed Mark = "trimmed turn"
-	// Withheld stands for history that a client brought, which is not stored.
+	// Withheld stands for a client's own history, which is not stored.
 	Withheld Mark = "client's history"
 	Recalled Mark = "recalled"
 	Current  Mark = "message"

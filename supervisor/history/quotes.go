@@ -62,7 +62,8 @@ func pickQuotes(quotes []Quote, firstShown, room int, b Budget) (block recallBlo
 			return
 		}
 		if next := writeQuotes(more, b); next.tokens <= room {
-			picked, block = more, next
+			picked = more
+			block = next
 		}
 	}
 	repeats := 0
@@ -91,7 +92,8 @@ func (q Quote) statement() bool {
 // in view. A small model overlooks them otherwise, or among other quotes.
 func Statements(quotes []Quote) (stated []Quote) {
 	for _, q := range quotes {
-		if q.Echo = q.statement(); q.Echo {
+		q.Echo = q.statement()
+		if q.Echo {
 			stated = append(stated, q)
 		}
 	}
@@ -110,7 +112,8 @@ func writeQuotes(quotes []Quote, b Budget) (block recallBlock) {
 			day = q.Time
 			lines = append(lines, day.Format("[2 January 2006]"))
 		}
-		lines, block.turns = append(lines, q.Role+": "+q.Text), append(block.turns, q.Turn)
+		lines = append(lines, q.Role+": "+q.Text)
+		block.turns = append(block.turns, q.Turn)
 	}
 	block.turns = slices.Compact(block.turns)
 	block.text = quoted(recallHeading, "earlier", strings.Join(lines, "\n"))

@@ -128,7 +128,8 @@ func weigh(terms []string, postings [][]int, n int) search {
 
 // candidates returns the turns that are worth reading, neighbours included.
 func (s search) candidates() []int {
-	scores, best := map[int]float64{}, 0.0
+	scores := map[int]float64{}
+	best := 0.0
 	for _, t := range slices.Sorted(maps.Keys(s.holds)) {
 		score := 0.0
 		for _, term := range s.holds[t] {
@@ -157,7 +158,8 @@ func (s search) rank(turns []turn.Exchange) []Quote {
 				return
 			}
 			q := Quote{Of: e, Turn: e.Turn, Index: len(quotes), Role: role, Time: at, Text: s.excerpt(said)}
-			quotes, own = append(quotes, q), append(own, s.score(q))
+			quotes = append(quotes, q)
+			own = append(own, s.score(q))
 		}
 		add(agents.User, e.Input, e.Time)
 		for _, a := range e.Answers {
@@ -191,7 +193,8 @@ func lent(quotes []Quote, own []float64, i, side int) (score float64) {
 		if gap := quotes[j].Turn - quotes[j-side].Turn; gap*side > 1 {
 			break
 		}
-		score, share = max(score, own[j]*share), share*fade
+		score = max(score, own[j]*share)
+		share *= fade
 	}
 	return score
 }
@@ -199,7 +202,8 @@ func lent(quotes []Quote, own []float64, i, side int) (score float64) {
 // score adds the weights of the terms in a message. The index has said which
 // the turn holds; stemming the message again would cost more than the search.
 func (s search) score(q Quote) (score float64) {
-	folded, dates := words.Fold(q.Text), words.DateTerms(q.Time)
+	folded := words.Fold(q.Text)
+	dates := words.DateTerms(q.Time)
 	for i, term := range s.terms {
 		certain := slices.Contains(s.holds[q.Turn], i)
 		if slices.Contains(dates, term) || certain && strings.Contains(folded, root(term)) || strings.Contains(folded, " "+term+" ") {
@@ -229,7 +233,8 @@ func (s search) excerpt(message string) string {
 		}
 	}
 	haystack := string(lower)
-	start, best := 0, 0.0
+	start := 0
+	best := 0.0
 	for _, term := range s.terms {
 		for at, tries := 0, 0; tries < 8; at, tries = at+1, tries+1 {
 			next := strings.Index(haystack[at:], root(term))
@@ -245,7 +250,8 @@ func (s search) excerpt(message string) string {
 				}
 			}
 			if score > best {
-				start, best = from, score
+				start = from
+				best = score
 			}
 		}
 	}

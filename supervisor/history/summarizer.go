@@ -180,7 +180,7 @@ func (s *Summarizer) catchUp(ctx context.Context, past Past, meter *turn.Meter, 
 		if err != nil || len(backlog.Turns) == 0 { // another process has done it, or the head has moved back
 			return cmp.Or(backlog.Summary, summary), err
 		}
-		if meter.Afford(meter.MaxTokens/4) != nil {
+		if spent := meter.Usage(); spent.InputTokens+spent.OutputTokens > meter.MaxTokens*3/4 {
 			break // the rest is for the next go
 		}
 		step := &turn.Step{Kind: turn.SummaryStep, Start: meter.Now()}

@@ -81,7 +81,9 @@ func Fold(ctx context.Context, write Writer, c turn.Conversation, tokens int, b 
 			break
 		}
 		line = b.Clip(line, room)
-		lines, room, next.Through = append(lines, line), room-b.Count(line)-1, e.Turn
+		lines = append(lines, line)
+		room = room - b.Count(line) - 1
+		next.Through = e.Turn
 	}
 	if text.Blank(strings.Join(lines, "")) {
 		return next, errors.New("the model's window is too small to write a summary")

@@ -42,7 +42,8 @@ func (b Budget) Count(s string) int {
 // Clip shortens s to at most the given tokens, and marks the cut. It returns ""
 // if there is no room for the mark.
 func (b Budget) Clip(s string, tokens int) string {
-	clipped, size := s, len(s)
+	clipped := s
+	size := len(s)
 	for count := b.Count(s); count > tokens; count = b.Count(clipped) {
 		if size == 0 {
 			return ""

@@ -75,13 +75,16 @@ func size(pairs []pair) (tokens int) {
 // fitPast shares room between the summary, the latest turns and recall, and
 // notes in view what it showed.
 func fitPast(c turn.Conversation, quotes []Quote, room int, b Budget, view *turn.View) (p past) {
-	if p.summary = summaryBlock(c.Summary, room/3, b); p.summary != "" {
-		view.Summary, view.Tokens.Summary = c.Summary.Through, b.Count(p.summary+paragraph)
+	p.summary = summaryBlock(c.Summary, room/3, b)
+	if p.summary != "" {
+		view.Summary = c.Summary.Through
+		view.Tokens.Summary = b.Count(p.summary + paragraph)
 		room -= view.Tokens.Summary
 	}
 	all := unsummarized(c, b)
 	anchored := len(all) > 0 && all[0].n <= c.Summary.Through+1
-	if p.turns = all; !anchored || all[0].n > 1 || size(all) > room {
+	p.turns = all
+	if !anchored || all[0].n > 1 || size(all) > room {
 		p.turns = window(all, anchored, max(room-b.recallReserve(), min(room, size(latest(all)))), b)
 	}
 
@@ -97,10 +100,13 @@ func fitPast(c turn.Conversation, quotes []Quote, room int, b Budget, view *turn
 		recall = pickQuotes(quotes, firstShown(), min(b.mostRecall(), room-size(p.turns)), b)
 	}
 
-	p.recall, view.Recalled = recall.text, recall.turns
-	view.Tokens.Turns, view.Tokens.Recall = size(p.turns), recall.tokens
+	p.recall = recall.text
+	view.Recalled = recall.turns
+	view.Tokens.Turns = size(p.turns)
+	view.Tokens.Recall = recall.tokens
 	for _, t := range p.turns {
-		view.From, view.To = cmp.Or(view.From, t.n), t.n
+		view.From = cmp.Or(view.From, t.n)
+		view.To = t.n
 		if t.clipped {
 			view.Clipped = append(view.Clipped, t.n)
 		}
@@ -159,7 +165,8 @@ func squeeze(pairs []pair, room int, b Budget) []pair {
 			continue
 		}
 		for i, p := range pairs {
-			input, answer := b.Clip(p.input, limit), b.Clip(p.answer, limit)
+			input := b.Clip(p.input, limit)
+			answer := b.Clip(p.answer, limit)
 			pairs[i] = pair{p.n, input, answer, b.Count(input) + b.Count(answer) + 2*perMessage, input != p.input || answer != p.answer}
 		}
 		return pairs

@@ -89,7 +89,8 @@ func (c Cache) encode(ctx context.Context, team string, encoder Encoder, example
 	c.load(team, "vectors", encoder.ID(), &known)
 	var missing []*example
 	for i, e := range examples {
-		if examples[i].vector = known[hash(hashStart, e.instruction)]; examples[i].vector == nil {
+		examples[i].vector = known[hash(hashStart, e.instruction)]
+		if examples[i].vector == nil {
 			missing = append(missing, &examples[i])
 		}
 	}

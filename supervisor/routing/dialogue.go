@@ -64,15 +64,15 @@ func trainClassifier(positive, negative []string) classifier {
 		terms[i] = shapedTerms(t)
 	}
 	c := classifier{Vocabulary: newVocabulary(terms)}
-	drills := make([]drill, len(texts))
+	inputs := make([]labelled, len(texts))
 	for i, t := range texts {
-		drills[i] = drill{input: c.input(t, terms[i]), weight: float32(len(texts)) / float32(2*len(positive))}
+		inputs[i] = labelled{input: c.input(t, terms[i]), weight: float32(len(texts)) / float32(2*len(positive))}
 		if i >= len(positive) {
-			drills[i].class = 1
-			drills[i].weight = float32(len(texts)) / float32(2*len(negative))
+			inputs[i].class = 1
+			inputs[i].weight = float32(len(texts)) / float32(2*len(negative))
 		}
 	}
-	c.Model = fit(drills, c.Vocabulary.size(), 0, 2)
+	c.Model = fit(inputs, c.Vocabulary.size(), 0, 2)
 	return c
 }
 
@@ -124,7 +124,8 @@ const questionMarks = "?？؟"
 
 // lastQuestion returns the question that an answer ends with, or "".
 func lastQuestion(answer string) string {
-	const longest, mostAfter = 200, 40
+	const longest = 200
+	const mostAfter = 40
 	end := strings.LastIndexAny(answer, questionMarks)
 	if end < 0 || len(answer)-end > mostAfter {
 		return ""

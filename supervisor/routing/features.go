@@ -97,7 +97,10 @@ func newVocabulary(texts [][]term) vocabulary {
 	slices.Sort(all)
 	idf := func(count int) float32 { return float32(1 + math.Log(float64(1+len(texts))/float64(1+count))) }
 	v := vocabulary{Unseen: idf(0)}
-	runs(all, func(t term, count int) { v.Terms, v.IDF = append(v.Terms, t), append(v.IDF, idf(count)) })
+	runs(all, func(t term, count int) {
+		v.Terms = append(v.Terms, t)
+		v.IDF = append(v.IDF, idf(count))
+	})
 	return v
 }
 

@@ -14,7 +14,8 @@ import (
 // Guide is the routing call for a small model, which routes badly from descriptions alone.
 // It is shown each agent's example that is most like the message, and must name one agent.
 func (l *Local) Guide(among []string, message string, c turn.Conversation) tools.Guide {
-	const mostExamples, longest = 6, 400
+	const mostExamples = 6
+	const longest = 400
 	lines := []string{cmp.Or(l.roster.Prompt, DefaultPrompt) + " Reply with one JSON tool call. The specialists are:"}
 	var g tools.Guide
 	for _, m := range l.roster.Members {

@@ -43,13 +43,16 @@ func BringsText(message string) bool {
 // Instruction returns what the user asks for, without the text that they pasted
 // before or after it, which would mislead a router. It is "" for a bare paste.
 func Instruction(message string) string {
-	if message = strings.TrimSpace(message); !Pasted(message) {
+	message = strings.TrimSpace(message)
+	if !Pasted(message) {
 		return message
 	}
-	head, tail := text.Head(message, reach), text.Tail(message, reach)
+	head := text.Head(message, reach)
+	tail := text.Tail(message, reach)
 	first, firstAlone := strings.CutSuffix(strings.SplitAfter(head, "\n")[0], "\n")
 	lastAt := strings.LastIndexByte(tail, '\n')
-	last, lastAlone := tail[lastAt+1:], lastAt >= 0
+	last := tail[lastAt+1:]
+	lastAlone := lastAt >= 0
 	// A short line to itself may be an instruction; of a paragraph, only the outer sentence can.
 	if !firstAlone {
 		first = sentences(head)[0]
@@ -57,7 +60,8 @@ func Instruction(message string) string {
 	if all := sentences(tail); !lastAlone || requestLike(all[len(all)-1], false) > requestLike(last, false) {
 		last = all[len(all)-1]
 	}
-	before, after := requestLike(first, firstAlone), requestLike(last, lastAlone)
+	before := requestLike(first, firstAlone)
+	after := requestLike(last, lastAlone)
 	switch {
 	case after > before && after > 1:
 		return last
@@ -88,7 +92,8 @@ func requestLike(s string, alone bool) (score int) {
 func sentences(s string) (all []string) {
 	start := 0
 	for _, end := range sentenceEnd.FindAllStringIndex(s, -1) {
-		all, start = append(all, s[start:end[1]]), end[1]
+		all = append(all, s[start:end[1]])
+		start = end[1]
 	}
 	if start < len(s) || all == nil {
 		all = append(all, s[start:])

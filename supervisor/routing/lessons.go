@@ -30,7 +30,8 @@ func (l *Local) Personal(lessons []turn.Lesson, promptEdited bool) Personal {
 	streaks := map[string]int{}
 	for _, lesson := range lessons {
 		if lesson.By == turn.ByModel && lesson.Sure != "" {
-			if streaks[lesson.Sure]++; lesson.Overrules() {
+			streaks[lesson.Sure]++
+			if lesson.Overrules() {
 				streaks[lesson.Sure] = 0
 			}
 		}
@@ -43,7 +44,9 @@ func (l *Local) Personal(lessons []turn.Lesson, promptEdited bool) Personal {
 func (p Personal) Route(message string, c turn.Conversation) Guess {
 	g := p.Local.Route(message, c)
 	if g.Sure && !g.corrected && slices.Contains(p.unconfirmed, g.Agent()) {
-		g.Sure, g.Recheck, g.Reason = false, true, "best guess: the routing prompt has changed, and the model has yet to confirm such guesses"
+		g.Sure = false
+		g.Recheck = true
+		g.Reason = "best guess: the routing prompt has changed, and the model has yet to confirm such guesses"
 	}
 	return g
 }

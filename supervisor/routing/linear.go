@@ -38,8 +38,8 @@ type input struct {
 	vector   []float32
 }
 
-// drill is one training example.
-type drill struct {
+// labelled is one training example.
+type labelled struct {
 	input
 	// offset is what the models beneath this one make of it.
 	offset []float32
@@ -89,21 +89,22 @@ func softmax(p []float32) {
 
 // fit trains by stochastic gradient descent. Stopping after a few passes keeps
 // the weights small, and the fixed seed makes a team always route the same way.
-func fit(drills []drill, features, width, classes int) linear {
+func fit(inputs []labelled, features, width, classes int) linear {
 	m := linear{Classes: classes, Sparse: make([]float32, features*classes)}
 	if width > 0 {
 		m.Dense = matrix(classes, width)
 	}
 	passes := 16
-	if len(drills) > 3000 {
+	if len(inputs) > 3000 {
 		passes /= 2
 	}
 	random := rand.New(rand.NewPCG(1, 1))
-	gradient, scaled := make([]float32, classes), make([]float32, width)
+	gradient := make([]float32, classes)
+	scaled := make([]float32, width)
 	for pass := range passes {
 		rate := 1.2 * float32(passes-pass) / float32(passes)
-		for _, i := range random.Perm(len(drills)) {
-			d := drills[i]
+		for _, i := range random.Perm(len(inputs)) {
+			d := inputs[i]
 			m.gradient(d, gradient)
 			for class, g := range gradient {
 				step := -rate * d.weight * g
@@ -122,8 +123,8 @@ func fit(drills []drill, features, width, classes int) linear {
 	return m
 }
 
-// gradient writes the derivative of the drill's loss by each logit to g.
-func (m linear) gradient(d drill, g []float32) {
+// gradient writes the derivative of an input's loss by each logit to g.
+func (m linear) gradient(d labelled, g []float32) {
 	clear(g)
 	copy(g, d.offset)
 	m.addLogits(d.input, g)

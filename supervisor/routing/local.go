@@ -103,27 +103,33 @@ func (l *Local) Route(message string, c turn.Conversation) Guess {
 	} else {
 		g = l.infer(r, o)
 	}
-	if g.Trained = trained; written != nil {
+	g.Trained = trained
+	if written != nil {
 		g.written = l.agents[written.class]
 	}
 	return g
 }
 
 func (l *Local) infer(r reading, o opinion) Guess {
-	s, g := r.sample, l.judge(o)
+	s := r.sample
+	g := l.judge(o)
 	if !g.Sure && l.meaning != nil {
 		vector := l.meaning.Encode(s.instruction)
-		r.vector, r.deep = l.meaning.centre(vector), true
+		r.vector = l.meaning.centre(vector)
+		r.deep = true
 		deep := l.opinion(r)
 		g = l.judge(deep)
 		if g.Sure && deep.best != o.best && o.scores[0].Confidence > wordsLean {
 			g.Sure = false
 			g.Reason = "best guess: its words and its meaning point to different agents"
 		}
-		g.vector, g.encoder = vector, l.meaning.ID()
+		g.vector = vector
+		g.encoder = l.meaning.ID()
 	}
 	if parts, plain := l.parts(s); len(parts) > 1 {
-		g.Sure, g.Several, g.Reason = false, true, "best guess: it seems to hold several requests"
+		g.Sure = false
+		g.Several = true
+		g.Reason = "best guess: it seems to hold several requests"
 		if plain && !s.pasted {
 			g.Parts = parts
 		}
@@ -219,7 +225,8 @@ func (l *Local) judge(o opinion) Guess {
 	case o.scores[0].Confidence < threshold:
 		g.Reason = "best guess: it is near the examples of several agents"
 	case o.follows && o.stay >= threshold && slices.Min(l.support) >= fewExamples:
-		g.Sure, g.Reason = true, "it follows up on the agent's last answer"
+		g.Sure = true
+		g.Reason = "it follows up on the agent's last answer"
 	case o.bare:
 		g.Reason = "best guess: no request was found beside the pasted text"
 	case l.support[o.best] < fewExamples:
@@ -227,7 +234,8 @@ func (l *Local) judge(o opinion) Guess {
 	case !l.familiar(o):
 		g.Reason = "best guess: it is unlike any of the agent's examples"
 	default:
-		g.Sure, g.Reason = true, "it reads like the agent's examples"
+		g.Sure = true
+		g.Reason = "it reads like the agent's examples"
 	}
 	return g
 }
@@ -263,7 +271,8 @@ func (l *Local) parts(s sample) (parts []Choice, plain bool) {
 	for _, clause := range clauses {
 		o := l.opinion(reading{sample: sample{instruction: clause}, terms: termsOf(clause)})
 		best := o.scores[0]
-		if plain = plain && l.judge(o).Sure; best.Confidence < 0.6 {
+		plain = plain && l.judge(o).Sure
+		if best.Confidence < 0.6 {
 			continue
 		}
 		if at := slices.IndexFunc(parts, func(c Choice) bool { return c.Agent == best.Agent }); at >= 0 {

@@ -106,7 +106,8 @@ func (b *bagOfWords) Encode(text string) []float32 {
 }
 
 func TestTheCacheFollowsContent(t *testing.T) {
-	dir, roster := t.TempDir(), builtin(t)
+	dir := t.TempDir()
+	roster := builtin(t)
 	route := func(cache string) ([]turn.Score, int32) {
 		encoder := new(bagOfWords)
 		local, err := routing.Train(roster, routing.Cache(cache)).WithEncoder(context.Background(), encoder, routing.Cache(cache), func(_, _ int) {})

@@ -35,7 +35,8 @@ func (l *Local) WithEncoder(ctx context.Context, encoder Encoder, cache Cache, p
 		return nil, err
 	}
 	deep := *l
-	deep.meaning, deep.layers = newMeaning(encoder, own.examples, l.stay(), l.fallback()), nil
+	deep.meaning = newMeaning(encoder, own.examples, l.stay(), l.fallback())
+	deep.layers = nil
 	if key := contentKey(own.examples) + encoder.ID(); !cache.load(l.roster.Home, "both", key, &own.both) {
 		deep.fitBoth(&own)
 		cache.save(l.roster.Home, "both", key, own.both)
@@ -48,9 +49,11 @@ func (l *Local) WithEncoder(ctx context.Context, encoder Encoder, cache Cache, p
 func newMeaning(encoder Encoder, examples []example, agents, fallback int) *meaning {
 	width := len(examples[0].vector)
 	m := &meaning{Encoder: encoder, mean: make([]float32, width), priors: make([]float32, agents+1)}
-	counts, sums := make([]float32, agents+1), matrix(agents+1, width)
+	counts := make([]float32, agents+1)
+	sums := matrix(agents+1, width)
 	for _, e := range examples {
-		if counts[e.class]++; e.class < agents {
+		counts[e.class]++
+		if e.class < agents {
 			vek32.Add_Inplace(m.mean, e.vector)
 		}
 	}

@@ -56,7 +56,8 @@ const Turns = 3
 // Tail returns what the routing model sees: the last turns, short and with who
 // answered, and the two ends of the message.
 func Tail(c turn.Conversation, message string) (turn.Conversation, string) {
-	const bytes, messageBytes = 240, 1500
+	const bytes = 240
+	const messageBytes = 1500
 	var tail turn.Conversation
 	for _, e := range c.After(c.Last().Turn - Turns) {
 		short := turn.Exchange{Turn: e.Turn, Input: text.Clip(e.Input, bytes)}

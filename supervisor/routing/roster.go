@@ -35,7 +35,8 @@ func (r Roster) Scope(owner string) turn.Scope {
 	s := turn.Scope{Owner: owner, Team: r.Home, Version: sum(r.Prompt, r.Default, r.Members), Prompt: sum(r.Prompt)}
 	for _, roster := range r.Inner {
 		inner := roster.Scope(owner)
-		if s.Version = sum(s.Version, inner.Version); inner.Prompt != sum("") {
+		s.Version = sum(s.Version, inner.Version)
+		if inner.Prompt != sum("") {
 			s.Prompt = sum(s.Prompt, inner.Prompt)
 		}
 	}

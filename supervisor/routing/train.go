@@ -136,9 +136,11 @@ func (l *Local) index(examples []example) {
 
 // taught returns a router that has also learned lessons, which are oldest first.
 func (l *Local) taught(lessons []turn.Lesson) *Local {
-	const rehearsed, overruling = 300, 3
+	const rehearsed = 300
+	const overruling = 3
 	taught := *l
-	taught.overruled, taught.support = map[string]*example{}, slices.Clone(l.support)
+	taught.overruled = map[string]*example{}
+	taught.support = slices.Clone(l.support)
 	var top layer
 	for _, lesson := range lessons {
 		e, ok := l.exampleOf(lesson.Case)
@@ -149,12 +151,15 @@ func (l *Local) taught(lessons []turn.Lesson) *Local {
 		if written := l.exact[wording(e.sample)]; written != nil && (!lesson.Overrules() || lesson.Sure != l.agents[written.class]) {
 			continue
 		}
-		if taught.support[e.class]++; l.meaning != nil && lesson.Encoder == l.meaning.ID() {
+		taught.support[e.class]++
+		if l.meaning != nil && lesson.Encoder == l.meaning.ID() {
 			e.vector = l.meaning.centre(lesson.Vector)
 		}
 		e.corrected = lesson.By == turn.ByUser
-		if e.weight = float32(l.roster.Trust); lesson.Overrules() {
-			e.weight, taught.overruled[wording(e.sample)] = overruling, &e
+		e.weight = float32(l.roster.Trust)
+		if lesson.Overrules() {
+			e.weight = overruling
+			taught.overruled[wording(e.sample)] = &e
 		}
 		learned := e
 		learned.sample = l.dialogue.withoutText(e.sample)
@@ -185,12 +190,12 @@ func (l *Local) fitWords(top *layer) {
 		texts[i] = termsOf(e.instruction)
 	}
 	top.vocabulary = newVocabulary(texts)
-	top.words = fit(l.drills(top, func(i int) reading { return l.read(top.examples[i].sample, texts[i]) }), top.vocabulary.size(), 0, l.stay()+1)
+	top.words = fit(l.labelledInputs(top, func(i int) reading { return l.read(top.examples[i].sample, texts[i]) }), top.vocabulary.size(), 0, l.stay()+1)
 }
 
 func (l *Local) fitBoth(top *layer) {
 	width := 0
-	drills := l.drills(top, func(i int) reading {
+	inputs := l.labelledInputs(top, func(i int) reading {
 		e := top.examples[i]
 		width = max(width, len(e.vector))
 		r := l.read(e.sample, termsOf(e.instruction))
@@ -198,21 +203,21 @@ func (l *Local) fitBoth(top *layer) {
 		r.deep = true
 		return r
 	})
-	top.both = fit(drills, top.vocabulary.size(), width, l.stay()+1)
+	top.both = fit(inputs, top.vocabulary.size(), width, l.stay()+1)
 }
 
-// drills weighs examples so that having more of them counts for little.
-func (l *Local) drills(top *layer, read func(i int) reading) []drill {
+// labelledInputs weighs examples so that having more of them counts for little.
+func (l *Local) labelledInputs(top *layer, read func(i int) reading) []labelled {
 	counts := make([]float64, l.stay()+1)
 	for _, e := range top.examples {
 		counts[e.class]++
 	}
 	mean := float64(len(top.examples)) / float64(len(counts))
 	perAgent := (float64(len(top.examples)) - counts[l.stay()]) / float64(l.stay())
-	drills := make([]drill, len(top.examples))
+	inputs := make([]labelled, len(top.examples))
 	for i, e := range top.examples {
 		r := read(i)
-		d := drill{class: e.class}
+		d := labelled{class: e.class}
 		if e.class < l.stay() && e.last == l.agents[e.class] {
 			// Among few examples, calling them all follow-ups would be the easy way out.
 			d.stays = float32(min(1, perAgent/36))
@@ -224,7 +229,7 @@ func (l *Local) drills(top *layer, read func(i int) reading) []drill {
 		d.features, _ = top.vocabulary.vector(r.sample, r.terms)
 		d.vector = r.vector
 		d.offset = l.weigh(r).logits
-		drills[i] = d
+		inputs[i] = d
 	}
-	return drills
+	return inputs
 }

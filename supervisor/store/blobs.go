@@ -50,7 +50,8 @@ func (d db) copyBlobs(from, to int64) error {
 		for _, text := range referring {
 			for word := range strings.FieldsFuncSeq(text, func(r rune) bool { return r == '"' || r == ' ' }) {
 				if len(word) == turn.HashLength && !seen[word] {
-					hashes, seen[word] = append(hashes, word), true
+					hashes = append(hashes, word)
+					seen[word] = true
 				}
 			}
 		}

@@ -38,7 +38,8 @@ func (s *Store) Undo(ctx context.Context, session string) (undone turn.Exchange,
 			return err
 		}
 		undone = last.Exchange
-		if h, err = d.switchPath(h, h.parent); err != nil {
+		h, err = d.switchPath(h, h.parent)
+		if err != nil {
 			return err
 		}
 		return d.setHead(h)
@@ -66,7 +67,8 @@ func (d db) switchPath(h head, key int64) (head, error) {
 	}
 	shared := 0
 	if len(path) > 0 && path[0].live {
-		shared, path = path[0].Turn, path[1:]
+		shared = path[0].Turn
+		path = path[1:]
 	}
 	const left = `live AND session = $1 AND n > $2`
 	err = cmp.Or(d.exec(`DELETE FROM lessons WHERE turn IN (SELECT key FROM turns WHERE `+left+`)`, h.session, shared),
@@ -86,7 +88,8 @@ func (s *Store) Import(ctx context.Context, owner, team string, turns []turn.Exc
 	if len(turns) == 0 {
 		return "", errors.New("there are no messages")
 	}
-	rows, stems := make([]row, len(turns)), words.Stems{}
+	rows := make([]row, len(turns))
+	stems := words.Stems{}
 	for i, e := range turns {
 		rows[i] = rowOf(&turn.Record{Exchange: e, Outcome: turn.Outcome{FinishReason: "stop"}}, stems)
 	}
@@ -112,7 +115,10 @@ func (s *Store) Fork(ctx context.Context, from Session, n int) (id string, err e
 		stems := words.Stems{}
 		rows, err := collect(d, func(rows *sql.Rows) (w row, err error) {
 			e, err := scanExchangeAnd(rows, &w.answers, &w.outcome, &w.kept, &w.pause)
-			w.time, w.status, w.input, w.terms = turn.Stamp(e.Time), string(e.Status), e.Input, termsOf(e, stems)
+			w.time = turn.Stamp(e.Time)
+			w.status = string(e.Status)
+			w.input = e.Input
+			w.terms = termsOf(e, stems)
 			return w, err
 		}, `SELECT `+exchangeColumns+`, t.answers, t.outcome, t.kept, t.pause`+onPath+`AND t.n <= $2 ORDER BY t.n`, from.ID, n)
 		if err != nil {

@@ -22,7 +22,8 @@ func (d db) claim(session, id, result string) (*turn.Result, error) {
 		return nil, err
 	}
 	var earlier *turn.Result
-	if _, err = d.get([]any{fromJSON{&earlier}}, `SELECT result FROM claims WHERE id = $1`, id); earlier == nil {
+	_, err = d.get([]any{fromJSON{&earlier}}, `SELECT result FROM claims WHERE id = $1`, id)
+	if earlier == nil {
 		earlier = new(turn.Unknown())
 	}
 	return earlier, err
@@ -45,13 +46,15 @@ func (d db) deny(h head) error {
 			return result
 		}
 		var earlier *turn.Result
-		if earlier, err = d.claim(h.id, step.Approval.ID, asJSON(result)); earlier != nil {
+		earlier, err = d.claim(h.id, step.Approval.ID, asJSON(result))
+		if earlier != nil {
 			return *earlier
 		}
 		step.Approval.Decision = turn.No
 		return result
 	})
-	if r.FinishReason = "aborted"; err != nil {
+	r.FinishReason = "aborted"
+	if err != nil {
 		return err
 	}
 	return d.exec(`UPDATE turns SET status = $1, outcome = $2, pause = '' WHERE key = $3`, string(turn.Cancelled), asJSON(r.Outcome), h.turn)

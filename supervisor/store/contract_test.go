@@ -82,7 +82,8 @@ func leaseOf(session, input string) turn.Lease {
 }
 
 func paths(t *testing.T, open opener) {
-	s, ctx := open(), t.Context()
+	s := open()
+	ctx := t.Context()
 	check(t, errors.Join(add(t, s, "s", "", "root"), add(t, s, "s", "root", "apple"), add(t, s, "s", "apple", "core")))
 	check(t, s.SaveSummary(ctx, "apple", turn.Step{Output: "about apples", Usage: turn.Usage{Calls: 1}}, nil))
 	fails(t, add(t, s, "s", "root", "late"), turn.ErrHeadMoved)
@@ -105,7 +106,9 @@ func paths(t *testing.T, open opener) {
 }
 
 func leasing(t *testing.T, open opener) {
-	s, other, ctx := open(), open(), t.Context()
+	s := open()
+	other := open()
+	ctx := t.Context()
 	s.leaseFor = time.Second
 	start := must(s.Lease(ctx, leaseOf("s", "never committed")))
 	time.Sleep(3 * s.leaseFor / 2)
@@ -119,7 +122,9 @@ func leasing(t *testing.T, open opener) {
 }
 
 func deaths(t *testing.T, open opener) {
-	dead, s, ctx := open(), open(), t.Context()
+	dead := open()
+	s := open()
+	ctx := t.Context()
 	dead.leaseFor = 100 * time.Millisecond
 	check(t, add(t, s, "s", "", "first"))
 	must(dead.Lease(ctx, leaseOf("s", "orphan")))
@@ -131,10 +136,13 @@ func deaths(t *testing.T, open opener) {
 }
 
 func aborts(t *testing.T, open opener) {
-	s, other, ctx := open(), open(), t.Context()
+	s := open()
+	other := open()
+	ctx := t.Context()
 	aborted := make(chan struct{})
 	l := leaseOf("s", "slow")
-	l.Detached, l.Abort = true, sync.OnceFunc(func() { close(aborted) })
+	l.Detached = true
+	l.Abort = sync.OnceFunc(func() { close(aborted) })
 	defer must(s.Lease(ctx, l)).Release()
 	check(t, other.Abort(ctx, "slow"))
 	<-aborted
@@ -146,7 +154,8 @@ func races(t *testing.T, open opener) {
 	var group sync.WaitGroup
 	for i := range 20 {
 		group.Go(func() {
-			s, input := stores[i%2], fmt.Sprint("m", i)
+			s := stores[i%2]
+			input := fmt.Sprint("m", i)
 			start, err := s.Lease(t.Context(), leaseOf("s", input))
 			for ; errors.Is(err, turn.ErrBusy); start, err = s.Lease(t.Context(), leaseOf("s", input)) {
 				time.Sleep(5 * time.Millisecond)
@@ -162,13 +171,16 @@ func races(t *testing.T, open opener) {
 
 func pause(t *testing.T, s *Store, session, call string) {
 	r := &turn.Record{Session: session, Snapshot: session + " paused", Pause: new(turn.Pause), SessionState: tools.SessionState{Allowed: []string{"x"}}}
-	r.Input, r.Status, r.Pending = "do it", turn.AwaitingApproval, []turn.Pending{{ID: call, Input: []byte("{}")}}
+	r.Input = "do it"
+	r.Status = turn.AwaitingApproval
+	r.Pending = []turn.Pending{{ID: call, Input: []byte("{}")}}
 	r.Steps = []*turn.Step{{Kind: turn.ToolStep, Waiting: true, Approval: &turn.Approval{ID: call}}}
 	check(t, s.Commit(t.Context(), r, turn.Scope{Owner: "me"}, ""))
 }
 
 func pauses(t *testing.T, open opener) {
-	s, ctx := open(), t.Context()
+	s := open()
+	ctx := t.Context()
 	pause(t, s, "s", "one")
 	resume := turn.Lease{Session: "s", Owner: "me", Snapshot: "done"}
 	must(s.Lease(ctx, resume)).Release()
@@ -177,7 +189,8 @@ func pauses(t *testing.T, open opener) {
 	same(t, "kept", start.State.Allowed, "[x]")
 	check(t, add(t, s, "s", start.Head, "done"))
 	same(t, "the path", path(t, s, "s"), "done")
-	resume.Snapshot, resume.After = "again", "s paused"
+	resume.Snapshot = "again"
+	resume.After = "s paused"
 	fails(t, errOf(s.Lease(ctx, resume)), turn.ErrNothingPending)
 
 	pause(t, s, "t", "two")
@@ -188,7 +201,8 @@ func pauses(t *testing.T, open opener) {
 }
 
 func claiming(t *testing.T, open opener) {
-	stores, ctx := []*Store{open(), open()}, t.Context()
+	stores := []*Store{open(), open()}
+	ctx := t.Context()
 	var winners atomic.Int32
 	var group sync.WaitGroup
 	for i := range 10 {
@@ -234,7 +248,8 @@ func prefixes(t *testing.T, open opener) {
 }
 
 func facts(t *testing.T, open opener) {
-	s, ctx := open(), t.Context()
+	s := open()
+	ctx := t.Context()
 	first := must(s.Remember(ctx, "me", "likes tea"))
 	same(t, "said again", must(s.Remember(ctx, "me", "likes  tea")).ID, fmt.Sprint(first.ID))
 	fails(t, errOf(s.Forget(ctx, "you", "tea")), turn.ErrNotFound)
@@ -243,7 +258,8 @@ func facts(t *testing.T, open opener) {
 }
 
 func lessons(t *testing.T, open opener) {
-	s, ctx := open(), t.Context()
+	s := open()
+	ctx := t.Context()
 	scope := turn.Scope{Owner: "me", Version: "1", Prompt: "p"}
 	check(t, errors.Join(add(t, s, "s", "", "a"), add(t, s, "s", "a", "b")))
 	for snapshot, by := range map[string]turn.Decider{"a": turn.ByUser, "b": turn.ByModel} {
@@ -251,7 +267,8 @@ func lessons(t *testing.T, open opener) {
 	}
 	fails(t, s.Teach(ctx, turn.Scope{Owner: "you"}, "a", nil), turn.ErrNotFound)
 	same(t, "lessons", must(s.Learning(ctx, scope)).Lessons, "2")
-	scope.Version, scope.Prompt = "2", "q"
+	scope.Version = "2"
+	scope.Prompt = "q"
 	left := must(s.Lessons(ctx, scope))
 	same(t, "after an edit", fmt.Sprint(len(left), left[0].By, left[0].Vector, must(s.Learning(ctx, scope)).Edited), "1user[0.5] true")
 	fails(t, errOf(s.Unlearn(ctx, scope, 999)), turn.ErrNotFound)
@@ -259,13 +276,16 @@ func lessons(t *testing.T, open opener) {
 }
 
 func limits(t *testing.T, open opener) {
-	s, ctx := open(), t.Context()
+	s := open()
+	ctx := t.Context()
 	check(t, errors.Join(s.SaveLimits(ctx, "m", turn.Limits{Window: 1}), s.SaveLimits(ctx, "m", turn.Limits{Window: 2})))
 	same(t, "window", must(s.Limits(ctx, "m")).Window, "2")
 }
 
 func forks(t *testing.T, open opener) {
-	s, ctx, parent := open(), t.Context(), ""
+	s := open()
+	ctx := t.Context()
+	parent := ""
 	var hashes []string
 	for _, text := range []string{"early", "late"} {
 		var blobs turn.Blobs
@@ -282,7 +302,8 @@ func forks(t *testing.T, open opener) {
 }
 
 func tokens(t *testing.T, open opener) {
-	s, ctx := open(), t.Context()
+	s := open()
+	ctx := t.Context()
 	same(t, "at first", must(s.HasTokens(ctx)), "false")
 	made, secret, err := s.CreateToken(ctx, "me", true)
 	check(t, err)
@@ -294,7 +315,8 @@ func tokens(t *testing.T, open opener) {
 }
 
 func erasing(t *testing.T, open opener) {
-	s, ctx := open(), t.Context()
+	s := open()
+	ctx := t.Context()
 	check(t, add(t, s, "s", "", "private"))
 	check(t, s.Teach(ctx, turn.Scope{Owner: "me", Version: "1"}, "private", &turn.Lesson{Case: agents.Case{Agents: agents.Labels{"x"}}}))
 	must(s.Remember(ctx, "me", "a fact"))

@@ -77,7 +77,8 @@ func pick(facts []tools.Fact, which string) (tools.Fact, error) {
 			return f, nil
 		}
 		if !isID && strings.Contains(strings.ToLower(f.Text), strings.ToLower(which)) {
-			found, listed = append(found, f), append(listed, fmt.Sprintf("%d: %s", f.ID, f.Text))
+			found = append(found, f)
+			listed = append(listed, fmt.Sprintf("%d: %s", f.ID, f.Text))
 		}
 	}
 	switch len(found) {

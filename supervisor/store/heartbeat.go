@@ -55,7 +55,8 @@ func (s *Store) hold(lease turn.Lease) {
 	if l.held == nil {
 		l.held = map[string]func(){}
 	}
-	if l.held[lease.Snapshot] = lease.Abort; !l.beating {
+	l.held[lease.Snapshot] = lease.Abort
+	if !l.beating {
 		l.beating = true
 		go s.heartbeat()
 	}
@@ -64,7 +65,8 @@ func (s *Store) hold(lease turn.Lease) {
 // heartbeat renews all leases in one statement, and more often than that looks for aborts.
 // If it fails the leases lapse, and each commit still checks the head.
 func (s *Store) heartbeat() {
-	const looks, renewals = 20, 4 // in a lease's term
+	const looks = 20
+	const renewals = 4 // in a lease's term
 	for i := 1; ; i++ {
 		time.Sleep(s.leaseFor / looks)
 		held := s.leases.beat()

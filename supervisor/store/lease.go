@@ -19,13 +19,15 @@ func (s *Store) Lease(ctx context.Context, l turn.Lease) (start turn.Start, err 
 		if err != nil {
 			return err
 		}
-		if h, err = d.idle(h); err != nil {
+		h, err = d.idle(h)
+		if err != nil {
 			return err
 		}
 		if taken, err := d.get([]any{new(int64)}, `SELECT key FROM turns WHERE snapshot = $1`, l.Snapshot); taken || err != nil {
 			return err // with no Head, and so ErrTaken, but what idle has settled stays
 		}
-		if h, err = d.makeWay(h, l); err != nil {
+		h, err = d.prepareHead(h, l)
+		if err != nil {
 			return err
 		}
 		ours, err := d.get([]any{new(int64)}, `INSERT INTO leases (session, snapshot, expires, time, input, resumes, detached, aborted)
@@ -53,8 +55,8 @@ func (s *Store) Lease(ctx context.Context, l turn.Lease) (start turn.Start, err 
 	return start, err
 }
 
-// makeWay puts the head where a lease's turn needs it.
-func (d db) makeWay(h head, l turn.Lease) (_ head, err error) {
+// prepareHead puts the head where a lease's turn needs it.
+func (d db) prepareHead(h head, l turn.Lease) (_ head, err error) {
 	branches := l.After != "" && l.After != h.snapshot
 	if l.Message.Input == "" {
 		if branches || h.status != turn.AwaitingApproval { // going back would drop what came of the first verdict
@@ -63,7 +65,8 @@ func (d db) makeWay(h head, l turn.Lease) (_ head, err error) {
 		return h, nil
 	}
 	if branches {
-		if h, err = d.moveHead(h, l.After); err != nil {
+		h, err = d.moveHead(h, l.After)
+		if err != nil {
 			return h, err
 		}
 	}
@@ -117,13 +120,16 @@ func (d db) idle(h head) (head, error) {
 	}
 	r := lost(input, at, aborted)
 	if resumes { // it is as paused as it was, and the claims know which calls have run
-		if r, err = d.record(h.snapshot); err != nil {
+		r, err = d.record(h.snapshot)
+		if err != nil {
 			return h, err
 		}
 	}
 	w := rowOf(r, words.Stems{})
-	w.snapshot, w.kept = snapshot, h.kept
-	if h, err = d.advance(h, w); err != nil {
+	w.snapshot = snapshot
+	w.kept = h.kept
+	h, err = d.advance(h, w)
+	if err != nil {
 		return h, err
 	}
 	return h, d.setHead(h)
@@ -136,8 +142,10 @@ func lost(input, at string, aborted bool) *turn.Record {
 		Exchange: turn.Exchange{Status: turn.Failed, Input: input},
 		Outcome:  turn.Outcome{FinishReason: "failed", Error: why, Fault: turn.Fault{Status: status.Unavailable, Message: why}},
 	}
-	if r.Time, _ = time.Parse(time.RFC3339Nano, at); aborted { // at is empty if the message had no time
-		r.Status, r.Outcome = turn.Cancelled, turn.Outcome{FinishReason: "aborted"}
+	r.Time, _ = time.Parse(time.RFC3339Nano, at)
+	if aborted { // at is empty if the message had no time
+		r.Status = turn.Cancelled
+		r.Outcome = turn.Outcome{FinishReason: "aborted"}
 	}
 	return r
 }

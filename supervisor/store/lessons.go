@@ -33,8 +33,11 @@ func (s *Store) Lessons(ctx context.Context, scope turn.Scope) ([]turn.Lesson, e
 		if err := rows.Scan(&l.ID, &corrected, &l.Sure, fromJSON{&l.Case}, &l.Encoder, &vector, &l.Session, &l.Turn); err != nil {
 			return l, err
 		}
-		if l.By, l.Source = turn.ByModel, fmt.Sprintf("the model's decision %d", l.ID); corrected {
-			l.By, l.Source = turn.ByUser, fmt.Sprintf("your correction %d", l.ID)
+		l.By = turn.ByModel
+		l.Source = fmt.Sprintf("the model's decision %d", l.ID)
+		if corrected {
+			l.By = turn.ByUser
+			l.Source = fmt.Sprintf("your correction %d", l.ID)
 		}
 		if len(vector) > 0 {
 			l.Vector = make([]float32, len(vector)/4)

@@ -81,7 +81,8 @@ func unavailable(err error) bool {
 
 // insist repeats a write that is safe to repeat, for as long as a database takes to restart.
 func (s *Store) insist(ctx context.Context, do func(db) error) error {
-	const patience, pause = 30 * time.Second, 250 * time.Millisecond
+	const patience = 30 * time.Second
+	const pause = 250 * time.Millisecond
 	ctx, cancel := context.WithTimeout(ctx, 4*patience)
 	defer cancel()
 	for start := time.Now(); ; time.Sleep(pause) {

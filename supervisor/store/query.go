@@ -85,7 +85,8 @@ func (d db) statement(query string) (statement *sql.Stmt, err error) {
 	case known:
 		return shared.(*sql.Stmt), d.ctx.Err()
 	default:
-		if statement, err = d.pool.PrepareContext(d.ctx, query); err == nil {
+		statement, err = d.pool.PrepareContext(d.ctx, query)
+		if err == nil {
 			d.prepared.Store(query, statement)
 		}
 		return statement, err

@@ -44,7 +44,8 @@ const selectSessions = `SELECT s.id, s.owner, s.team, s.title, coalesce(t.n, 0),
 func scanSession(rows *sql.Rows) (s Session, err error) {
 	var created, updated int64
 	err = rows.Scan(&s.ID, &s.User, &s.Team, &s.Title, &s.Turns, &s.Status, &created, &updated)
-	s.Created, s.Updated = time.UnixMilli(created), time.UnixMilli(updated)
+	s.Created = time.UnixMilli(created)
+	s.Updated = time.UnixMilli(updated)
 	return s, err
 }
 
@@ -83,10 +84,14 @@ func noSnapshot(id string) error { return fmt.Errorf("snapshot %q %w", id, turn.
 
 // Locate returns the ID and the owner of a snapshot's session, or without a snapshot those of the session.
 func (s *Store) Locate(ctx context.Context, session, snapshot string) (id, owner string, err error) {
-	query, key, missing := `SELECT id, owner FROM sessions WHERE id = $1`, session, noSession(session)
+	query := `SELECT id, owner FROM sessions WHERE id = $1`
+	key := session
+	missing := noSession(session)
 	if snapshot != "" {
-		query, key, missing = `SELECT id, owner FROM sessions WHERE key IN (
-			SELECT session FROM turns WHERE snapshot = $1 UNION ALL SELECT session FROM leases WHERE snapshot = $1)`, snapshot, noSnapshot(snapshot)
+		query = `SELECT id, owner FROM sessions WHERE key IN (
+			SELECT session FROM turns WHERE snapshot = $1 UNION ALL SELECT session FROM leases WHERE snapshot = $1)`
+		key = snapshot
+		missing = noSnapshot(snapshot)
 	}
 	found, err := s.on(ctx).get([]any{&id, &owner}, query, key)
 	if err == nil && !found {

@@ -32,14 +32,16 @@ func (s *Store) GetSnapshot(ctx context.Context, id string) (*turn.Snapshot, err
 	} else if err != nil {
 		return nil, err
 	}
-	state, parent := &aix.SessionState[turn.State]{SessionID: r.Session, Custom: turn.State{Data: r.SessionState.Data}}, ""
+	state := &aix.SessionState[turn.State]{SessionID: r.Session, Custom: turn.State{Data: r.SessionState.Data}}
+	parent := ""
 	_, err = s.on(ctx).get([]any{&state.Custom.User, &parent, &state.Custom.Head}, `SELECT s.owner, coalesce(p.snapshot, ''), coalesce(h.snapshot, '')
 		FROM turns t JOIN sessions s ON s.key = t.session LEFT JOIN turns p ON p.key = t.parent LEFT JOIN turns h ON h.key = s.head
 		WHERE t.snapshot = $1`, id)
 	if err != nil {
 		return nil, err
 	}
-	if state.Messages, err = s.messages(ctx, r, parent); err != nil {
+	state.Messages, err = s.messages(ctx, r, parent)
+	if err != nil {
 		return nil, err
 	}
 	artifacts, err := s.Artifacts(ctx, r)
@@ -80,7 +82,8 @@ func (s *Store) pending(ctx context.Context, condition, value string) (*turn.Sna
 			return nil, nil
 		}
 	}
-	if p.CreatedAt, _ = time.Parse(time.RFC3339Nano, at); aborted {
+	p.CreatedAt, _ = time.Parse(time.RFC3339Nano, at)
+	if aborted {
 		p.Status = aix.SnapshotStatusAborting
 	}
 	return p, nil

@@ -18,7 +18,8 @@ import (
 )
 
 func (s *Store) openSQLite(ctx context.Context, path string) (err error) {
-	s.writer, s.dialect = make(chan struct{}, 1), dialect{
+	s.writer = make(chan struct{}, 1)
+	s.dialect = dialect{
 		name: goose.DialectSQLite3, now: `CAST(unixepoch('subsec') * 1000 AS INTEGER)`,
 		texts: `(SELECT value FROM json_each($1))`, numbers: `(SELECT value FROM json_each($1))`,
 		terms: `$2`, matches: `search MATCH $1`,
@@ -42,14 +43,16 @@ func (s *Store) openSQLite(ctx context.Context, path string) (err error) {
 		defer lock.Close()
 		source = "file:" + (&url.URL{Path: filepath.ToSlash(path)}).EscapedPath() + options
 	}
-	if s.pool, err = sql.Open("sqlite", source); err != nil {
+	s.pool, err = sql.Open("sqlite", source)
+	if err != nil {
 		return err
 	}
 	const connections = 4
 	s.pool.SetMaxOpenConns(connections)
 	s.pool.SetMaxIdleConns(connections)
 	if path == Memory { // it lasts as long as a connection does, and a cancelled query may cost its own
-		if s.anchor, err = s.pool.Conn(ctx); err != nil {
+		s.anchor, err = s.pool.Conn(ctx)
+		if err != nil {
 			return err
 		}
 	}

@@ -50,7 +50,8 @@ func path(t *testing.T, s *Store, session string) string {
 
 func TestWhatIsDeletedIsInNoFile(t *testing.T) {
 	dir := t.TempDir()
-	s, ctx := openIn(t, dir), t.Context()
+	s := openIn(t, dir)
+	ctx := t.Context()
 	check(t, errors.Join(add(t, s, "kept", "", "ordinary"), add(t, s, "gone", "", "zqxjkvw"), add(t, s, "gone", "zqxjkvw", "undone wvkjxqz")))
 	must(s.Undo(ctx, "gone"))
 	check(t, s.SaveSummary(ctx, "zqxjkvw", turn.Step{Output: "about qjqjqj"}, map[string]string{"h": "blob jqjqjq"}))

@@ -22,10 +22,12 @@ func (d db) summary(session string) (sum turn.Summary, err error) {
 func (s *Store) Backlog(ctx context.Context, session string, through, size int) (c turn.Conversation, snapshots []string, err error) {
 	// The head may move meanwhile, and a summary must not mix two branches.
 	err = s.write(ctx, func(d db) error {
-		if _, err = d.headOf(session); err != nil {
+		_, err = d.headOf(session)
+		if err != nil {
 			return err
 		}
-		if c.Summary, err = d.summary(session); err != nil {
+		c.Summary, err = d.summary(session)
+		if err != nil {
 			return err
 		}
 		var snapshot string
@@ -65,9 +67,13 @@ func (s *Store) Explained(ctx context.Context, session string, n int) (*turn.Rec
 	} else if records == nil {
 		return nil, fmt.Errorf("turn %d %w", n, turn.ErrNotFound)
 	}
-	r, step, text := &records[0], &turn.Step{Kind: turn.SummaryStep}, ""
+	r := &records[0]
+	step := &turn.Step{Kind: turn.SummaryStep}
+	text := ""
 	found, err := s.on(ctx).get([]any{&text, fromJSON{step}}, `SELECT m.text, m.step`+liveSummaries+`AND m.n = $2`, session, n)
-	if step.Name, step.Output = turn.Later, text; found {
+	step.Name = turn.Later
+	step.Output = text
+	if found {
 		r.Steps = append(r.Steps, step)
 	}
 	return r, err

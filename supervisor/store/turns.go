@@ -53,7 +53,8 @@ func (s *Store) Commit(ctx context.Context, r *turn.Record, scope turn.Scope, af
 		if err := errors.Join(d.putBlobs(h.session, r.Blobs), d.putBlobs(h.session, state.All())); err != nil {
 			return err
 		}
-		if h, err = d.advance(h, w); err != nil {
+		h, err = d.advance(h, w)
+		if err != nil {
 			return err
 		}
 		if err := d.learn(scope, h.turn, r.Lesson); err != nil {
@@ -86,7 +87,8 @@ func (d db) advance(h head, w row) (head, error) {
 	if err := errors.Join(d.exec(`UPDATE turns SET live = FALSE WHERE key = $1`, h.turn), d.unindex(h.session, h.n-1)); err != nil {
 		return h, err
 	}
-	h.turn, h.n = h.parent, h.n-1
+	h.turn = h.parent
+	h.n--
 	h, err := d.append(h, w)
 	if err != nil {
 		return h, err
@@ -104,7 +106,11 @@ func (d db) append(h head, w row) (head, error) {
 }
 
 func (d db) insert(h head, w row) (head, error) {
-	h.parent, h.n, h.snapshot, h.kept, h.status = h.turn, h.n+1, w.snapshot, w.kept, turn.Status(w.status)
+	h.parent = h.turn
+	h.n++
+	h.snapshot = w.snapshot
+	h.kept = w.kept
+	h.status = turn.Status(w.status)
 	_, err := d.get([]any{&h.turn}, `INSERT INTO turns (snapshot, session, parent, n, live, time, status, input, answers, outcome, kept, pause)
 		VALUES ($1, $2, $3, $4, TRUE, $5, $6, $7, $8, $9, $10, $11) RETURNING key`,
 		w.snapshot, h.session, orNull(h.parent), h.n, w.time, w.status, w.input, w.answers, w.outcome, w.kept, w.pause)
@@ -121,7 +127,8 @@ const (
 // scanExchangeAnd reads exchangeColumns, and the columns after them into more.
 func scanExchangeAnd(rows *sql.Rows, more ...any) (e turn.Exchange, err error) {
 	var at string
-	if err = rows.Scan(append([]any{&e.Turn, &at, &e.Status, &e.Input, fromJSON{&e.Answers}}, more...)...); err == nil && at != "" {
+	err = rows.Scan(append([]any{&e.Turn, &at, &e.Status, &e.Input, fromJSON{&e.Answers}}, more...)...)
+	if err == nil && at != "" {
 		e.Time, err = time.Parse(time.RFC3339Nano, at)
 	}
 	return e, err
@@ -139,7 +146,8 @@ func scanRecordAnd(rows *sql.Rows, r *turn.Record, more ...any) (err error) {
 func upTo(size int, more ...any) func(*sql.Rows) (turn.Exchange, error) {
 	count := 0
 	return func(rows *sql.Rows) (turn.Exchange, error) {
-		if count++; count > 2 && size <= 0 {
+		count++
+		if count > 2 && size <= 0 {
 			return turn.Exchange{}, errEnough
 		}
 		e, err := scanExchangeAnd(rows, more...)
@@ -214,7 +222,8 @@ func (s *Store) Each(ctx context.Context, whose Whose, session string, visit fun
 // about size bytes of them. The last two turns are always among them.
 func (s *Store) Conversation(ctx context.Context, session string, size int, summarized bool) (c turn.Conversation, err error) {
 	if summarized {
-		if c.Summary, err = s.on(ctx).summary(session); err != nil {
+		c.Summary, err = s.on(ctx).summary(session)
+		if err != nil {
 			return c, err
 		}
 	}
@@ -254,7 +263,8 @@ func (s *Store) Recent(ctx context.Context, sessions []Session, limit int, keep 
 				for _, r := range page[max(0, i-before):i] {
 					p.Before.Turns = append(p.Before.Turns, r.Exchange)
 				}
-				if past = append(past, p); len(past) == limit {
+				past = append(past, p)
+				if len(past) == limit {
 					return past, nil
 				}
 			}

@@ -90,11 +90,16 @@ func (r *Record) Withdraw(result func(*Step) Result) {
 			s.Finish(result(s))
 		}
 	})
-	r.Pending, r.Pause = nil, nil
+	r.Pending = nil
+	r.Pause = nil
 }
 
 // Finish gives a tool's step its result.
-func (s *Step) Finish(r Result) { s.Output, s.Error, s.Waiting = r.Output, r.Error, false }
+func (s *Step) Finish(r Result) {
+	s.Output = r.Output
+	s.Error = r.Error
+	s.Waiting = false
+}
 
 // Superseded is the result of a call that was pending when a new message came.
 func Superseded() Result { return Result{Error: "denied by a new message"} }

@@ -93,7 +93,8 @@ func (c Conversation) LastAnswer() Answer {
 func (c Conversation) Clipped(size int) Conversation {
 	c.Turns = slices.Clone(c.Turns)
 	for i, e := range c.Turns {
-		c.Turns[i].Input, c.Turns[i].Answers = text.Clip(e.Input, size), slices.Clone(e.Answers)
+		c.Turns[i].Input = text.Clip(e.Input, size)
+		c.Turns[i].Answers = slices.Clone(e.Answers)
 		for j, a := range e.Answers {
 			c.Turns[i].Answers[j].Text = text.Clip(a.Text, size)
 		}

@@ -46,7 +46,8 @@ type Event struct {
 // Events tells a stored turn again, in short.
 func (r *Record) Events() (events []Event) {
 	for _, a := range r.Answers {
-		if events = append(events, Event{Kind: Routed, Agent: a.Agent, Route: r.Route}); a.Text != "" {
+		events = append(events, Event{Kind: Routed, Agent: a.Agent, Route: r.Route})
+		if a.Text != "" {
 			events = append(events, Event{Kind: Text, Agent: a.Agent, Text: a.Text})
 		}
 	}

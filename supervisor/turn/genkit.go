@@ -132,11 +132,14 @@ func (e Event) Chunk() *ai.ModelResponseChunk {
 	chunk := &ai.ModelResponseChunk{Role: ai.RoleModel, Content: []*ai.Part{}}
 	switch e.Kind {
 	case Text:
-		chunk.Content, e.Text = []*ai.Part{ai.NewTextPart(e.Text)}, ""
+		chunk.Content = []*ai.Part{ai.NewTextPart(e.Text)}
+		e.Text = ""
 	case Reasoning:
-		chunk.Content, e.Text = []*ai.Part{ai.NewReasoningPart(e.Text, nil)}, ""
+		chunk.Content = []*ai.Part{ai.NewReasoningPart(e.Text, nil)}
+		e.Text = ""
 	case ApprovalNeeded:
-		chunk.Role, chunk.Content = ai.RoleTool, []*ai.Part{e.Pending.interrupt()}
+		chunk.Role = ai.RoleTool
+		chunk.Content = []*ai.Part{e.Pending.interrupt()}
 	default:
 	}
 	chunk.Custom = e

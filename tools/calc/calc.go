@@ -67,7 +67,8 @@ type parser struct {
 }
 
 func (p *parser) fail(err error) *big.Rat {
-	p.err, p.tokens = cmp.Or(p.err, err), nil
+	p.err = cmp.Or(p.err, err)
+	p.tokens = nil
 	return big.NewRat(1, 1)
 }
 
@@ -81,7 +82,8 @@ func (p *parser) unexpected() *big.Rat {
 // take returns the next token if it is one of those wanted, and otherwise "".
 func (p *parser) take(wanted ...string) (t string) {
 	if len(p.tokens) > 0 && slices.Contains(wanted, p.tokens[0]) {
-		t, p.tokens = p.tokens[0], p.tokens[1:]
+		t = p.tokens[0]
+		p.tokens = p.tokens[1:]
 	}
 	return t
 }
@@ -139,11 +141,13 @@ func (p *parser) operand() *big.Rat {
 	}
 	function := p.take("sqrt", "abs", "round")
 	p.expect("(")
-	x, places := p.sum(), new(big.Rat)
+	x := p.sum()
+	places := new(big.Rat)
 	if function == "round" && p.take(",") != "" {
 		places = p.sum()
 	}
-	switch p.expect(")"); function {
+	p.expect(")")
+	switch function {
 	case "sqrt":
 		return p.root(x)
 	case "abs":

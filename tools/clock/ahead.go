@@ -137,7 +137,8 @@ func (m matcher) match(pattern []string, at int, taken slots, found func(slots))
 		}
 		return
 	}
-	element, rest := pattern[0], pattern[1:]
+	element := pattern[0]
+	rest := pattern[1:]
 	if element[0] == '<' {
 		slot := strings.Trim(element, "<>")
 		for end := at + 1; end <= len(m.words); end++ {

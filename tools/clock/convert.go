@@ -144,7 +144,8 @@ func (q Meeting) Answer(u User) (string, error) {
 	places := make([]place, len(names))
 	for i, name := range names {
 		var err error
-		if places[i], err = u.onePlace(name); err != nil {
+		places[i], err = u.onePlace(name)
+		if err != nil {
 			return "", err
 		}
 	}

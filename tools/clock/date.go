@@ -75,7 +75,8 @@ func (d *dateParts) are(required, optional part) bool { return d.stated&^optiona
 func (d *dateParts) take(tokens []token, today time.Time, ofMonth bool) int {
 	var pair [2]token
 	copy(pair[:], tokens)
-	t, next := pair[0], pair[1]
+	t := pair[0]
+	next := pair[1]
 	switch {
 	case t.kind == relation && d.takePeriod(t.number(), next.name, today):
 		return 2
@@ -212,7 +213,8 @@ func (d *dateParts) inISOWeek(today time.Time) (date, error) {
 
 // search returns the first day that may match, and 1 to search forwards from it or -1 to search backwards.
 func (d *dateParts) search(o outlook) (start time.Time, step int) {
-	if step = d.values[lastOrNext]; step != 0 {
+	step = d.values[lastOrNext]
+	if step != 0 {
 		return dateOf(o.now).AddDate(0, 0, step), step
 	}
 	if o.backwards {
@@ -271,7 +273,8 @@ func (d *dateParts) nearestYear(o outlook, in func(year int) (date, error)) (dat
 		day, err := in(start.Year() + n*step)
 		// A month that has begun is still "in March", but no longer "next March".
 		end := day.AddDate(0, 0, max(day.days-1, 0))
-		ahead, behind := end, day.Time
+		ahead := end
+		behind := day.Time
 		if d.has(lastOrNext) {
 			ahead, behind = behind, ahead
 		}

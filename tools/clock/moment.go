@@ -57,7 +57,8 @@ func parseMoment(text string, o outlook) (moment, error) {
 	day := date{Time: dateOf(o.from)}
 	if len(dateTokens) > 0 {
 		var err error
-		if day, err = parseDate(dateTokens, o); err != nil {
+		day, err = parseDate(dateTokens, o)
+		if err != nil {
 			return moment{}, unreadable(text, err)
 		}
 	}
@@ -127,7 +128,8 @@ func takeTime(tokens []token) (clock *token, rest []token) {
 
 // inPartOfDay returns the minutes of a time that is said to be in the morning, the evening or the night.
 func inPartOfDay(clock, part token) int {
-	const halfDay, smallHours = 12 * 60, 5 * 60
+	const halfDay = 12 * 60
+	const smallHours = 5 * 60
 	minutes := clock.number()
 	if clock.twelveHour {
 		minutes %= halfDay

@@ -147,7 +147,8 @@ func lookUp(name string) []place {
 // qualified finds a city that is followed by its region: "portland maine", "paris tx".
 func qualified(key string) []place {
 	for at := strings.LastIndex(key, " "); at > 0; at = strings.LastIndex(key[:at], " ") {
-		city, region := key[:at], key[at+1:]
+		city := key[:at]
+		region := key[at+1:]
 		var codes []string
 		if len(region) == 2 {
 			codes = []string{strings.ToUpper(region), "US." + strings.ToUpper(region)}

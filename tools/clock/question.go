@@ -71,10 +71,12 @@ var refersBack = regexp.MustCompile(`(?i)^\W*(?:and|what about|how about|same|no
 
 // context returns the earlier messages that the question leans on, oldest first.
 func (q Question) context() (earlier []string) {
-	const mostMessages, shortWords = 3, 4
+	const mostMessages = 3
+	const shortWords = 4
 	for len(earlier) < mostMessages && (len(strings.Fields(q.Message)) <= shortWords || refersBack.MatchString(q.Message)) {
 		var ok bool
-		if q, ok = q.previous(); !ok || len(q.Message) > longestQuestion {
+		q, ok = q.previous()
+		if !ok || len(q.Message) > longestQuestion {
 			break
 		}
 		earlier = slices.Insert(earlier, 0, q.Message)

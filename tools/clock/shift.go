@@ -119,7 +119,8 @@ func (q Difference) ends(o outlook) (from, to moment, err error) {
 		start.backwards = end.Equal(o.now) || strings.EqualFold(q.To, "today")
 		start.nearestTime = start.backwards
 	}
-	if from, err = parseMoment(q.From, start); err != nil {
+	from, err = parseMoment(q.From, start)
+	if err != nil {
 		return from, to, err
 	}
 	o.from = from.In(o.now.Location())

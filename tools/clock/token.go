@@ -142,10 +142,14 @@ func scanUnix(text string) token {
 // scanDate gives a date in digits the tokens that it would have in words.
 func scanDate(text string) []token {
 	n := numbersIn(text)
-	monthNumber, day, year := min(n[0], n[1]), max(n[0], n[1]), n[2:]
+	monthNumber := min(n[0], n[1])
+	day := max(n[0], n[1])
+	year := n[2:]
 	switch {
 	case n[0] > 99:
-		monthNumber, day, year = n[1], n[2], n[:1]
+		monthNumber = n[1]
+		day = n[2]
+		year = n[:1]
 	case 0 < monthNumber && monthNumber < day && day <= 12:
 		return []token{mistakeToken(text, "%s could be %d %s or %d %s; which is meant?", text, n[0], time.Month(n[1]), n[1], time.Month(n[0]))}
 	}
@@ -161,8 +165,10 @@ func scanDate(text string) []token {
 
 func scanTime(text string) token {
 	n := append(numbersIn(text), 0)
-	hour, minute := n[0], n[1]
-	am, pm := strings.Contains(text, "a"), strings.Contains(text, "p")
+	hour := n[0]
+	minute := n[1]
+	am := strings.Contains(text, "a")
+	pm := strings.Contains(text, "p")
 	if hour > 23 || minute > 59 || am && hour > 12 {
 		return mistakeToken(text, "there is no such time as %s", text)
 	}

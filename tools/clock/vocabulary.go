@@ -17,7 +17,8 @@ const (
 func scanWord(word string) token {
 	t := token{text: word}
 	t.kind, t.value = meaningOf(word)
-	if t.name = unitOf(word); t.name != "" {
+	t.name = unitOf(word)
+	if t.name != "" {
 		t.kind = unit
 	}
 	return t
@@ -106,7 +107,9 @@ func phraseAt(tokens []token) (token, int) {
 	}
 	var next [3]token
 	copy(next[:], tokens)
-	first, second, third := next[0], next[1], next[2]
+	first := next[0]
+	second := next[1]
+	third := next[2]
 	switch {
 	case first.is("business", "working", "work") && second.name == "day":
 		return token{kind: unit, name: businessDay}, 2

@@ -83,7 +83,8 @@ func NewPlan(source Source) (*Plan, error) {
 }
 
 func (c config) metadata(name string) (m metadata) {
-	const mostlyQ4, quantizationVersion = 2, 2
+	const mostlyQ4 = 2
+	const quantizationVersion = 2
 	m.addString("general.architecture", c.Architecture)
 	m.addString("general.name", name)
 	m.addUint("general.file_type", mostlyQ4)

@@ -2,6 +2,7 @@ package session
 
 import (
 	"context"
+	"fmt"
 	"slices"
 
 	"github.com/firebase/genkit/go/ai"
@@ -35,7 +36,10 @@ func (h *stateHold) loadState(t *Turn) {
 }
 
 func (h *stateHold) blob(_ context.Context, hash string) (string, error) {
-	content, _ := h.artifacts.Find(hash) // tools know only the hashes that loadState gave them
+	content, found := h.artifacts.Find(hash)
+	if !found {
+		return "", fmt.Errorf("the artifact's text was %w", turn.ErrNotFound)
+	}
 	return content, nil
 }
 

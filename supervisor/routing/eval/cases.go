@@ -58,8 +58,11 @@ func findHeader(content string) (t table, rest string, err error) {
 			for i, cell := range row {
 				row[i] = strings.ToLower(strings.TrimSpace(cell))
 			}
-			t.input, t.agent, t.history = column(row, "input", "message", "text", "utterance"), column(row, "agent", "agents", "expected", "label"), column(row, "history")
-			if t.width = len(row); t.input < 0 || t.agent < 0 {
+			t.input = column(row, "input", "message", "text", "utterance")
+			t.agent = column(row, "agent", "agents", "expected", "label")
+			t.history = column(row, "history")
+			t.width = len(row)
+			if t.input < 0 || t.agent < 0 {
 				continue
 			}
 			if slices.Contains(row[t.input+1:], row[t.input]) || slices.Contains(row[t.agent+1:], row[t.agent]) {
@@ -83,7 +86,9 @@ func column(row []string, names ...string) int {
 
 func (t table) reader(content string) *csv.Reader {
 	r := csv.NewReader(strings.NewReader(content))
-	r.Comma, r.FieldsPerRecord, r.TrimLeadingSpace = t.comma, -1, t.comma != '\t'
+	r.Comma = t.comma
+	r.FieldsPerRecord = -1
+	r.TrimLeadingSpace = t.comma != '\t'
 	return r
 }
 

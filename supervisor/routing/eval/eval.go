@@ -59,7 +59,8 @@ func (r Runner) Run(ctx context.Context, route Route, cases []agents.Case) ([]Re
 			if ctx.Err() != nil {
 				return ctx.Err()
 			}
-			if results[i], err = run(ctx, route, c); err != nil {
+			results[i], err = run(ctx, route, c)
+			if err != nil {
 				return fmt.Errorf("%s: %w", c.Source, err)
 			}
 			if r.Progress != nil {

@@ -12,7 +12,8 @@ import (
 type Share struct{ Right, Of int }
 
 func (s *Share) add(right bool) {
-	if s.Of++; right {
+	s.Of++
+	if right {
 		s.Right++
 	}
 }
@@ -23,11 +24,13 @@ func (s Share) Rate() float64 { return float64(s.Right) / float64(max(s.Of, 1)) 
 // Interval is Wilson's 95% interval for the rate.
 func (s Share) Interval() [2]float64 {
 	const z = 1.96
-	n, p := float64(s.Of), s.Rate()
+	n := float64(s.Of)
+	p := s.Rate()
 	if n == 0 {
 		return [2]float64{0, 1}
 	}
-	middle, margin := p+z*z/(2*n), z*math.Sqrt(p*(1-p)/n+z*z/(4*n*n))
+	middle := p + z*z/(2*n)
+	margin := z * math.Sqrt(p*(1-p)/n+z*z/(4*n*n))
 	return [2]float64{max(0, (middle-margin)/(1+z*z/n)), min(1, (middle+margin)/(1+z*z/n))}
 }
 
@@ -77,13 +80,15 @@ type AgentScore struct {
 func Summarize(results []Result, agents []string) Report {
 	r := Report{Results: results, Confusion: map[string]map[string]int{}}
 	for _, agent := range agents {
-		r.Agents, r.Confusion[agent] = append(r.Agents, scoreOf(agent, results)), map[string]int{}
+		r.Agents = append(r.Agents, scoreOf(agent, results))
+		r.Confusion[agent] = map[string]int{}
 	}
 	for _, one := range results {
 		r.count(one)
 	}
 	all := r.All()
-	r.Accuracy, r.Interval = all.Rate(), all.Interval()
+	r.Accuracy = all.Rate()
+	r.Interval = all.Interval()
 	return r
 }
 
@@ -91,7 +96,8 @@ func Summarize(results []Result, agents []string) Report {
 func (r Report) All() Share { return Share{r.Correct, r.Cases} }
 
 func (r *Report) count(one Result) {
-	if r.Cases++; one.Right {
+	r.Cases++
+	if one.Right {
 		r.Correct++
 	}
 	if one.Trained {
@@ -104,7 +110,8 @@ func (r *Report) count(one Result) {
 	} else if one.Last != "" {
 		r.Switches.add(one.Right)
 	}
-	if r.Coverage.add(one.Sure); one.Sure {
+	r.Coverage.add(one.Sure)
+	if one.Sure {
 		r.Precision.add(one.LocalRight)
 	}
 	if one.By != turn.ByLocal {
@@ -123,7 +130,8 @@ func (r *Report) count(one Result) {
 func scoreOf(agent string, results []Result) AgentScore {
 	s := AgentScore{Agent: agent}
 	for _, one := range results {
-		expected, chosen := slices.Contains(one.Expected, agent), slices.Contains(one.Agents, agent)
+		expected := slices.Contains(one.Expected, agent)
+		chosen := slices.Contains(one.Agents, agent)
 		if expected {
 			s.Recall.add(chosen)
 		}

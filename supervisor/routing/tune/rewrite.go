@@ -65,7 +65,8 @@ func (t *tuner) rewrite(ctx context.Context, team *agents.Team) (*agents.Team, e
 		if outcome == "" {
 			break // there is no mistake to learn from
 		}
-		if t.Log(fmt.Sprintf("round %d: %s", round, outcome)); child != nil {
+		t.Log(fmt.Sprintf("round %d: %s", round, outcome))
+		if child != nil {
 			pool = append(pool, child)
 		}
 	}
@@ -99,7 +100,8 @@ func (t *tuner) breed(ctx context.Context, parent *candidate, sample []agents.Ca
 	var mistakes []eval.Result
 	for n := range min(shown, len(wrong)) {
 		i := wrong[(parent.tries*shown+n)%len(wrong)]
-		batch, mistakes = append(batch, sample[i]), append(mistakes, parent.studied[i])
+		batch = append(batch, sample[i])
+		mistakes = append(mistakes, parent.studied[i])
 	}
 	parent.tries++
 	t.calls++
@@ -156,11 +158,14 @@ func applied(team *agents.Team, reply string, withPrompt bool) *agents.Team {
 	if start < 0 || json.NewDecoder(strings.NewReader(reply[start:])).Decode(&proposal) != nil {
 		return nil
 	}
-	next, changed := *team, false
+	next := *team
+	changed := false
 	next.Agents = slices.Clone(team.Agents)
 	set := func(field *string, old, value string) {
-		if value = strings.TrimSpace(text.Plain(value)); value != "" && value != old && len(value) <= longest {
-			*field, changed = value, true
+		value = strings.TrimSpace(text.Plain(value))
+		if value != "" && value != old && len(value) <= longest {
+			*field = value
+			changed = true
 		}
 	}
 	if withPrompt {

@@ -63,7 +63,8 @@ func Run(ctx context.Context, c Config) (Result, error) {
 	}
 	team := c.Team
 	for _, improve := range []func(context.Context, *agents.Team) (*agents.Team, error){t.rewrite, t.addExamples, t.calibrate} {
-		if team, err = improve(ctx, team); err != nil {
+		team, err = improve(ctx, team)
+		if err != nil {
 			return Result{}, err
 		}
 	}
@@ -108,9 +109,11 @@ func (t *tuner) split(original *routing.Router) error {
 		if t.Budget < 50 {
 			return fmt.Errorf("a budget of %d calls is too small to tell anything; give at least 50", t.Budget)
 		}
-		choose, check := min(len(t.choose), t.Budget/10), min(len(t.check), t.Budget/6)
+		choose := min(len(t.choose), t.Budget/10)
+		check := min(len(t.check), t.Budget/6)
 		t.study = slices.Concat(t.study, t.choose[choose:], t.check[check:])
-		t.choose, t.check = t.choose[:choose], t.check[:check]
+		t.choose = t.choose[:choose]
+		t.check = t.check[:check]
 	}
 	t.Log(fmt.Sprintf("%d cases to study, %d to choose by, %d held out", len(t.study), len(t.choose), len(t.check)))
 	return nil
@@ -186,13 +189,15 @@ func verdict(kept bool) string {
 // calibrate sets the lowest threshold at which sure guesses are as good as the
 // model, or 95% right, and trusts a model less that the local router beats.
 func (t *tuner) calibrate(ctx context.Context, team *agents.Team) (*agents.Team, error) {
-	next, target := *team, 0.95
+	next := *team
+	target := 0.95
 	if t.usesModel {
 		asked, err := t.measure(ctx, team, t.choose, true)
 		if err != nil {
 			return nil, err
 		}
-		if target = min(target, asked.Accuracy); asked.Model.Broken > asked.Model.Fixed {
+		target = min(target, asked.Accuracy)
+		if asked.Model.Broken > asked.Model.Fixed {
 			next.Trust = new(min(*cmp.Or(team.Trust, new(1.0)), 0.25))
 			t.Log(fmt.Sprintf("the model gets %d right and the local router %d, so the model is trusted less", asked.Correct, asked.Model.Before.Right))
 		}

@@ -56,7 +56,8 @@ func run(t *testing.T, router supervisor.Router, billing, shipping string, cases
 	team := must(agents.LoadFS(fstest.MapFS{
 		"billing.prompt": file("# ours\ndescription: " + billing), "shipping.prompt": file("description: " + shipping), "general.prompt": file("description: The rest"),
 	}, "team"))
-	server, g := NewServer(t, script), genkit.Init(context.Background(), genkit.WithExperimental())
+	server := NewServer(t, script)
+	g := genkit.Init(context.Background(), genkit.WithExperimental())
 	s := must(supervisor.New(g, supervisor.Config{
 		Team: team, Model: "openai/test", Router: router, CacheDir: t.TempDir(),
 		Models: models.New(g, models.Config{BaseURLs: map[string]string{"openai": server.URL}}),
