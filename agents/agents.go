@@ -93,6 +93,9 @@ func (t *Team) Validate() error {
 	if len(t.Agents) == 0 {
 		return errors.New("the team has no agents")
 	}
+	if err := t.Settings.Reasoning.Validate(); err != nil {
+		return fmt.Errorf("the supervisor: %w", err)
+	}
 	for i, a := range t.Agents {
 		switch {
 		case !validName.MatchString(a.Name):
@@ -126,7 +129,7 @@ func (a *Agent) validate() error {
 		return a.Team.Validate()
 	}
 	_, err := a.Prompt(nil, new(Team))
-	return err
+	return cmp.Or(err, a.Settings.Reasoning.Validate())
 }
 
 // Close stops the MCP servers that the team's files declare.

@@ -126,7 +126,7 @@ func (l *loader) supervisor(self *Agent) (*promptFile, error) {
 	var equipment equipment
 	into := fields{
 		"description": &self.Description, "examples": &self.Examples, "default": &t.Default, "model": &t.Model, "config": &t.Settings,
-		"steps": &t.Steps, "threshold": &t.Threshold, "trust": &t.Trust,
+		"reasoning": &t.Settings.Reasoning, "steps": &t.Steps, "threshold": &t.Threshold, "trust": &t.Trust,
 		"allow": &t.Approvals.Allow, "confirm": &t.Approvals.Confirm, "operators": &t.Approvals.Operators,
 	}
 	maps.Copy(into, equipment.fields())
@@ -222,7 +222,8 @@ func (l *loader) agent(fileName, name string) error {
 	var history *int
 	file, err := l.parse(fileName, fields{
 		"name": &declared, "description": &a.Description, "examples": &a.Examples, "tools": &toolNames, "steps": &a.Steps,
-		"model": &a.Model, "fallback": &a.Fallback, "config": &a.Settings, "history": &history, "summarizes": &a.Summarizes, "extends": &a.Extends,
+		"model": &a.Model, "fallback": &a.Fallback, "config": &a.Settings, "reasoning": &a.Settings.Reasoning,
+		"history": &history, "summarizes": &a.Summarizes, "extends": &a.Extends,
 	}, true)
 	switch {
 	case err != nil:
@@ -233,6 +234,8 @@ func (l *loader) agent(fileName, name string) error {
 		return file.errorAt("description", "the agent needs a description, by which it is routed to")
 	case file.lines["steps"] > 0 && a.Steps < 1:
 		return file.errorAt("steps", "steps is a number of model calls, from 1")
+	case a.Settings.Reasoning.Validate() != nil:
+		return file.errorAt("reasoning", "%v", a.Settings.Reasoning.Validate())
 	case history != nil && *history < 0:
 		return file.errorAt("history", "history is a number of tokens, 0 for none")
 	case history != nil && *history == 0:

@@ -120,6 +120,7 @@ func (a *app) openModels(ctx context.Context) *models.Set {
 	a.models = models.New(a.genkit, models.Config{
 		// Without a model, the address can only be that of the Ollama in which to look for one.
 		BaseURLs:      map[string]string{cmp.Or(provider(a.settings.model), "ollama"): a.settings.baseURL},
+		Prices:        a.settings.prices,
 		ContextTokens: a.settings.contextTokens, Timeout: a.settings.timeout, CacheDir: a.dirs.cache,
 		Progress: func(what string, done, total int64) { a.console.Progress(what, done, total) },
 		Notice:   func(s string) { a.console.Note(s) },

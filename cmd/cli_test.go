@@ -110,6 +110,7 @@ func TestScripts(t *testing.T) {
 				}
 				ts.Fatalf("%s stays empty", args[0])
 			},
+			"unlisted": func(ts *testscript.TestScript, _ bool, _ []string) { ts.Value("server").(*Server).NoList = true },
 			"unpulled": func(ts *testscript.TestScript, _ bool, _ []string) { ts.Value("server").(*Server).Remove() },
 		},
 	})

@@ -91,14 +91,14 @@ func (a *app) listTurns(ctx context.Context, session store.Session, o inspectOpt
 	defer a.console.Note(fmt.Sprintf(`%s; "usher inspect %s TURN" explains one`, terminal.Plural(len(records), "turn"), terminal.ShortID(session.ID)))
 	return terminal.WriteNarrow(a.out, terminal.WidthOf(a.out), func(w io.Writer) error {
 		return terminal.Table(w, func(w io.Writer) {
-			fmt.Fprintln(w, "TURN\tAGENT\tROUTE\tTOKENS\tTIME\tMESSAGE")
+			fmt.Fprintln(w, "TURN\tAGENT\tROUTE\tTOKENS\tCOST\tTIME\tMESSAGE")
 			for _, r := range records {
 				r.Input = text.Line(r.Input, 80)
 				if r.Status != turn.OK {
 					r.Input = "[" + string(r.Status) + "] " + r.Input
 				}
-				fmt.Fprintf(w, "%d\t%s\t%s\t%d\t%s\t%s\n", r.Turn, cmp.Or(text.Line(strings.Join(r.Agents(), ", "), 40), "-"), cmp.Or(r.Route.By, "-"),
-					r.Usage.InputTokens+r.Usage.OutputTokens, terminal.Duration(r.TotalMS), r.Input)
+				fmt.Fprintf(w, "%d\t%s\t%s\t%d\t%s\t%s\t%s\n", r.Turn, cmp.Or(text.Line(strings.Join(r.Agents(), ", "), 40), "-"), cmp.Or(r.Route.By, "-"),
+					r.Usage.InputTokens+r.Usage.OutputTokens, terminal.Cost(r.Usage), terminal.Duration(r.TotalMS), r.Input)
 			}
 		})
 	})

@@ -71,7 +71,7 @@ func printTotals(w io.Writer, r eval.Report) {
 			fmt.Fprintf(w, "\tthe model routes worse than the local router (p = %.2g); usher tune would trust it less\n", m.Chance())
 		}
 	}
-	fmt.Fprintf(w, "Cost\t%s, %d tokens in and %d out; %d from the cache\n", terminal.Plural(r.Usage.Calls, "model call"), r.Usage.InputTokens, r.Usage.OutputTokens, r.Cached)
+	fmt.Fprintf(w, "Cost\t%s: %s, %d tokens in and %d out; %d from the cache\n", terminal.Cost(r.Usage), terminal.Plural(r.Usage.Calls, "model call"), r.Usage.InputTokens, r.Usage.OutputTokens, r.Cached)
 }
 
 // printConfusion numbers the columns, since a row of names would not fit.

@@ -270,7 +270,7 @@ func TestTracesGoToACollectorWithoutText(t *testing.T) {
 	m.expect("saw", "ask", "what time is it in Valparaiso?")
 	_ = m.command("ask", "-a", "general", "fail").Run()
 	spans := <-received + <-received
-	holds(t, spans, "/v1/traces", "front-desk", "ask_time", "current_time", "openai/test", "usher:agent")
+	holds(t, spans, "/v1/traces", "front-desk", "ask_time", "current_time", "openai/test", "usher:agent", "gen_ai.request.model", "gen_ai.usage.input_tokens")
 	if strings.Contains(spans, "Valpara") || strings.Contains(spans, "as asked") {
 		t.Errorf("text in %q", spans)
 	}

@@ -1,6 +1,8 @@
 package cmd
 
 import (
+	"github.com/usher/usher/models"
+
 	"cmp"
 	"errors"
 	"fmt"
@@ -13,6 +15,8 @@ import (
 	"slices"
 	"strings"
 	"time"
+
+	"go.yaml.in/yaml/v3"
 
 	"github.com/spf13/pflag"
 
@@ -44,6 +48,8 @@ type settings struct {
 	verbose bool
 
 	serving serving
+	// prices come from the config file alone.
+	prices map[string]models.Price
 
 	// teamChosen is set if the team was named for this run, and not merely in the config file.
 	teamChosen bool
@@ -53,7 +59,7 @@ type settings struct {
 
 func (s *settings) register(f *pflag.FlagSet) {
 	f.SortFlags = false
-	f.StringVarP(&s.model, "model", "m", "", "the model: local/…, ollama/…, openai/…, anthropic/… or googleai/…")
+	f.StringVarP(&s.model, "model", "m", "", "the model: local/…, ollama/…, openai/…, azure/…, anthropic/… or googleai/…")
 	f.StringVar(&s.baseURL, "base-url", "", "the model's server; with openai/…, any compatible one")
 	f.StringVar(&s.team, "team", "", "the team's `folder`, or builtin")
 	f.StringVar(&s.store, "store", "", "a SQLite `path`, postgres://…, memory or none (default usher.db in the data folder)")
@@ -124,7 +130,12 @@ func (s *settings) resolve(flags *pflag.FlagSet, configFile string) error {
 		saved[name] = new(string)
 		fields[name] = saved[name]
 	}
+	var prices yaml.Node
+	fields["prices"] = &prices
 	lines, err := readConfig(configFile, fields)
+	if err == nil {
+		s.prices, err = readPrices(configFile, &prices)
+	}
 	if err != nil {
 		return err
 	}

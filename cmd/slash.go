@@ -38,6 +38,7 @@ func (c *chat) slashes() []slash {
 		{"reroute", "AGENT", "answer it there, and teach the router", c.reroute},
 		{"pin", "[AGENT]", "send every message to one agent", c.pin},
 		{"unpin", "", "route messages again", c.unpin},
+		{"model", "[NAME]", "show the model, or change it for this chat", c.model},
 		{"approve", "[CALL]", "run the calls that await approval", c.verdict(turn.Yes)},
 		{"deny", "[CALL]", "refuse them", c.verdict(turn.No)},
 		{"context", "", "show how the history budget is spent", c.context},
@@ -117,6 +118,21 @@ func (c *chat) agents(ctx context.Context, w io.Writer, _ string) error {
 	var s survey
 	c.survey(ctx, &s, c.supervisor.Team(), "", tools.Approvals{}, false)
 	printTeam(w, c.console.Style(), s.Agents)
+	return nil
+}
+
+func (c *chat) model(ctx context.Context, w io.Writer, name string) error {
+	if name != "" {
+		if err := c.supervisor.SetModel(ctx, name); err != nil {
+			return err
+		}
+	}
+	fmt.Fprintf(w, "The model is %s.\n", text.Plain(c.supervisor.Model()))
+	for path, a := range c.supervisor.Team().All() {
+		if a.Model != "" {
+			fmt.Fprintf(w, "%s keeps its own, %s.\n", path, text.Plain(a.Model))
+		}
+	}
 	return nil
 }
 

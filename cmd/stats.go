@@ -17,8 +17,8 @@ import (
 )
 
 func (a *app) statsCommand() *cobra.Command {
-	cmd := command("stats", "Show each agent's share of turns, corrections, tokens and latency", cobra.NoArgs, a.stats)
-	cmd.Long = "Show each agent's share of turns, corrections, tokens and latency, over all sessions or the one that --session or --continue names."
+	cmd := command("stats", "Show each agent's share of turns, corrections, tokens, cost and latency", cobra.NoArgs, a.stats)
+	cmd.Long = "Show each agent's share of turns, corrections, tokens, cost and latency, over all sessions or the one that --session or --continue names."
 	return cmd
 }
 
@@ -30,10 +30,13 @@ type stats struct {
 	Routes        map[turn.Decider]int `json:"routes"`
 	Statuses      map[turn.Status]int  `json:"statuses"`
 	// Usage is the turns', of which Routing went on routing calls. Summaries were written between turns.
-	Usage     turn.Usage    `json:"usage"`
-	Routing   turn.Usage    `json:"routing"`
-	Summaries turn.Usage    `json:"summaries,omitzero"`
-	Agents    []*agentStats `json:"agents"`
+	Usage     turn.Usage `json:"usage"`
+	Routing   turn.Usage `json:"routing"`
+	Summaries turn.Usage `json:"summaries,omitzero"`
+	// KnownCostUSD is the cost of the turns whose price is known, and UnpricedTurns counts the others.
+	KnownCostUSD  float64       `json:"known_cost_usd,omitempty"`
+	UnpricedTurns int           `json:"unpriced_turns,omitempty"`
+	Agents        []*agentStats `json:"agents"`
 
 	byName map[string]*agentStats
 }
@@ -91,6 +94,11 @@ func (s *stats) count(r *turn.Record) {
 	s.Turns++
 	s.Statuses[r.Status]++
 	s.Usage.Add(r.Usage)
+	dollars, known := r.Usage.Cost()
+	s.KnownCostUSD += dollars
+	if !known {
+		s.UnpricedTurns++
+	}
 	asked := false
 	turn.Walk(r.Steps, func(step *turn.Step) {
 		if step.Kind == turn.RouteStep && step.Steps != nil {
@@ -149,15 +157,28 @@ func (s *stats) print(w io.Writer) error {
 	}
 	tokens := func(u turn.Usage) int { return u.InputTokens + u.OutputTokens }
 	err := terminal.Table(w, func(w io.Writer) {
-		fmt.Fprintln(w, "AGENT\tTURNS\tCORRECTED\tTOKENS\tFIRST\tTOTAL")
+		fmt.Fprintln(w, "AGENT\tTURNS\tCORRECTED\tTOKENS\tCOST\tFIRST\tTOTAL")
 		for _, a := range s.Agents {
-			fmt.Fprintf(w, "%s\t%d (%.0f%%)\t%d\t%d\t%s\t%s\n", text.Line(a.Agent, 60), a.Turns, 100*a.Share, a.Corrections, tokens(a.Usage), terminal.Duration(a.FirstTokenMS), terminal.Duration(a.TotalMS))
+			fmt.Fprintf(w, "%s\t%d (%.0f%%)\t%d\t%d\t%s\t%s\t%s\n", text.Line(a.Agent, 60), a.Turns, 100*a.Share, a.Corrections,
+				tokens(a.Usage), terminal.Cost(a.Usage), terminal.Duration(a.FirstTokenMS), terminal.Duration(a.TotalMS))
 		}
 	})
 	fmt.Fprintf(w, "\nTimes are medians, to the first token and to the end.\n%d of %s (%.0f%%) needed no routing call.\nRouting took %d tokens, and summaries %d.\n",
 		s.NoRoutingCall, terminal.Plural(s.Turns, "turn"), 100*float64(s.NoRoutingCall)/float64(s.Turns), tokens(s.Routing), tokens(s.Summaries))
+	fmt.Fprintln(w, s.describeCost())
 	if failed := s.Statuses[turn.Failed]; failed > 0 {
 		fmt.Fprintf(w, "%s failed.\n", terminal.Plural(failed, "turn"))
 	}
 	return err
+}
+
+func (s *stats) describeCost() string {
+	const remedy = "prices: in config.yaml gives a model a price."
+	switch {
+	case s.UnpricedTurns > 0 && s.KnownCostUSD == 0:
+		return "The cost is unknown; " + remedy
+	case s.UnpricedTurns > 0:
+		return fmt.Sprintf("The cost of %s is unknown, and the others cost %s; %s", terminal.Plural(s.UnpricedTurns, "turn"), terminal.Dollars(s.KnownCostUSD), remedy)
+	}
+	return fmt.Sprintf("The turns cost %s, and summaries %s.", terminal.Cost(s.Usage), terminal.Cost(s.Summaries))
 }

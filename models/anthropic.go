@@ -3,27 +3,43 @@ package models
 import (
 	"cmp"
 	"context"
+	"encoding/json"
 	"net/http"
 	"net/url"
 
-	"github.com/anthropics/anthropic-sdk-go"
-	"github.com/anthropics/anthropic-sdk-go/option"
+	"github.com/anthropics/anthropic-sdk-go/v2"
+	"github.com/anthropics/anthropic-sdk-go/v2/option"
+	"github.com/anthropics/anthropic-sdk-go/v2/packages/param"
 	"github.com/firebase/genkit/go/ai"
 
 	"github.com/usher/usher/internal/jsonvalue"
 	"github.com/usher/usher/models/model"
 )
 
+// samplingVersion is the last version of Anthropic's API that has temperature, top_p and top_k.
+const samplingVersion = "2023-06-01"
+
 // claude speaks Anthropic's Messages API. Genkit's plugin cannot mark a prompt
 // for the cache, and leaves cached tokens out of its count.
 type claude struct {
 	endpoint
-	messages anthropic.MessageService
+	client anthropic.Client
+	// longestReply is the limit that the API demands, where an agent sets none. It counts thinking too.
+	longestReply int
 }
 
 func openAnthropic(_ context.Context, m *model.Model, e endpoint) error {
-	p := claude{e, anthropic.NewMessageService(
-		option.WithBaseURL(e.url+"/"), option.WithAPIKey(e.key), option.WithHTTPClient(e.http), option.WithMaxRetries(0))}
+	options := []option.RequestOption{option.WithBaseURL(e.url + "/"), option.WithHTTPClient(e.http), option.WithMaxRetries(0)}
+	if e.key != "" {
+		options = append(options, option.WithAPIKey(e.key))
+	}
+	if e.key != "" && !e.official { // compatible servers may know only the older header
+		options = append(options, option.WithHeader("X-Api-Key", e.key))
+	}
+	p := claude{endpoint: e, client: anthropic.Client{Options: options}, longestReply: 8192}
+	if m.Server.ListedWindow > 0 { // Anthropic's own models can all write so much, and those of compatible servers may not
+		p.longestReply = 32000
+	}
 	m.Server.Check = p.check
 	m.Define(p.generate)
 	return nil
@@ -33,87 +49,109 @@ func (p claude) check(ctx context.Context) (int, error) {
 	var model struct {
 		Window int `json:"max_input_tokens"`
 	}
-	err := getJSON(ctx, p.http, p.url+"/v1/models/"+url.PathEscape(p.model), http.Header{"X-Api-Key": {p.key}, "Anthropic-Version": {"2023-06-01"}}, &model)
+	err := p.getJSON(ctx, p.url+"/v1/models/"+url.PathEscape(p.model), http.Header{"X-Api-Key": {p.key}, "Anthropic-Version": {samplingVersion}}, &model)
 	return model.Window, err
 }
 
-func (p claude) generate(ctx context.Context, req *ai.ModelRequest, s model.Settings, stream ai.ModelStreamCallback) (*ai.ModelResponse, error) {
-	params, err := p.params(req, s)
-	if err != nil {
+func (p claude) generate(ctx context.Context, call *model.Call) (*ai.ModelResponse, error) {
+	s := acceptedSettings(call)
+	params := p.params(call, s)
+	options := []option.RequestOption{option.WithJSONSet("stream", true)}
+	sample := func(name string, value any, given bool) {
+		if given {
+			options = append(options, option.WithJSONSet(name, value), option.WithHeader("Anthropic-Version", samplingVersion))
+		}
+	}
+	sample("temperature", s.Temperature, s.Temperature != nil)
+	sample("top_p", s.TopP, s.TopP != nil)
+	sample("top_k", s.TopK, s.TopK > 0)
+	var resp *http.Response
+	if err := p.client.Post(ctx, "v1/messages", params, &resp, options...); err != nil {
 		return nil, err
 	}
-	events := p.messages.NewStreaming(ctx, params)
-	defer events.Close()
-	var message anthropic.Message
-	reply := draft{stream: stream}
-	for events.Next() {
-		event := events.Current()
-		switch event.Type {
-		case "message_stop":
-			return claudeResponse(message), nil
-		case "content_block_stop": // the client would fail here on arguments that the length limit cut
-			continue
-		}
-		if err := cmp.Or(message.Accumulate(event), reply.add(ctx, event.Delta.Text, event.Delta.Thinking)); err != nil {
-			return nil, err
-		}
+	reply := claudeReader{draft: draft{stream: call.Stream}}
+	err := readEvents(resp, func(data []byte) (bool, error) { return reply.take(ctx, data) })
+	if err != nil || !reply.ended {
+		return nil, cmp.Or(err, model.ErrCut())
 	}
-	return nil, cmp.Or(events.Err(), model.ErrCut())
+	return reply.response(), nil
 }
 
-func (p claude) params(req *ai.ModelRequest, s model.Settings) (anthropic.MessageNewParams, error) {
-	params := anthropic.MessageNewParams{
-		Model: anthropic.Model(p.model), MaxTokens: int64(cmp.Or(s.MaxOutputTokens, 8192)), StopSequences: s.StopSequences,
-	}
-	if s.Temperature != nil {
-		params.Temperature = anthropic.Float(*s.Temperature)
-	}
-	if s.TopP != nil {
-		params.TopP = anthropic.Float(*s.TopP)
-	}
-	if s.TopK > 0 {
-		params.TopK = anthropic.Int(int64(s.TopK))
-	}
-	for _, t := range req.Tools {
-		tool := &anthropic.ToolParam{Name: t.Name, Description: anthropic.String(t.Description)}
-		if err := jsonvalue.Convert(t.InputSchema, &tool.InputSchema); err != nil {
-			return params, err
-		}
-		if defs, ok := t.InputSchema["$defs"]; ok {
-			tool.InputSchema.ExtraFields = map[string]any{"$defs": defs}
-		}
+func (p claude) params(call *model.Call, s model.Settings) anthropic.MessageNewParams {
+	params := anthropic.MessageNewParams{Model: anthropic.Model(p.model), MaxTokens: int64(cmp.Or(s.MaxOutputTokens, p.longestReply)), StopSequences: s.StopSequences}
+	askToThink(call, &params)
+	for _, t := range call.Tools {
+		schema := param.Override[anthropic.ToolInputSchemaParam](json.RawMessage(jsonvalue.String(t.InputSchema)))
+		tool := &anthropic.ToolParam{Name: t.Name, Description: anthropic.String(t.Description), InputSchema: schema}
 		params.Tools = append(params.Tools, anthropic.ToolUnionParam{OfTool: tool})
 	}
-	for _, m := range req.Messages {
+	// A request may have four marks for the cache. The tools and the system text outlast a change of history. The newest
+	// message carries notes that the next turn will not repeat, so the answer before it is marked, and then this turn's results.
+	mark := anthropic.NewCacheControlEphemeralParam()
+	if n := len(params.Tools); n > 0 {
+		params.Tools[n-1].OfTool.CacheControl = mark
+	}
+	newest := lastUserMessage(call.Messages)
+	for i, m := range call.Messages {
+		blocks := claudeBlocks(m)
+		endsPrefix := i == newest-1 || i > newest && i == len(call.Messages)-1
+		if n := len(blocks); endsPrefix && n > 0 && blocks[n-1].GetCacheControl() != nil {
+			*blocks[n-1].GetCacheControl() = mark
+		}
 		switch m.Role {
 		case ai.RoleSystem:
 			params.System = append(params.System, anthropic.TextBlockParam{Text: m.Text()})
 		case ai.RoleModel:
-			params.Messages = append(params.Messages, anthropic.NewAssistantMessage(claudeBlocks(m)...))
+			params.Messages = append(params.Messages, anthropic.NewAssistantMessage(blocks...))
 		default:
-			params.Messages = append(params.Messages, anthropic.NewUserMessage(claudeBlocks(m)...))
+			params.Messages = append(params.Messages, anthropic.NewUserMessage(blocks...))
 		}
 	}
-	// The newest message carries notes that the next turn will not repeat, so
-	// the cached prefix ends with the answer before it.
-	for i := len(params.Messages) - 2; i >= 0; i-- {
-		if m := params.Messages[i]; m.Role == anthropic.MessageParamRoleAssistant && len(m.Content) == 1 && m.Content[0].OfText != nil {
-			m.Content[0].OfText.CacheControl = anthropic.NewCacheControlEphemeralParam()
-			break
-		}
+	if n := len(params.System); n > 0 {
+		params.System[n-1].CacheControl = mark
 	}
-	return params, nil
+	return params
+}
+
+// askToThink sets the amount of thinking in the first way that the model takes. Each generation of models has its own.
+func askToThink(call *model.Call, params *anthropic.MessageNewParams) {
+	r := call.Settings.Reasoning
+	takes := func(family, level string) bool {
+		option := reasoningOption(call, family, level, "thinking", "effort", "output_config")
+		option.Family = ""
+		if family == "adaptive thinking" { // the budget that follows it asks for the same
+			option.Notice = ""
+		}
+		return call.Use(option)
+	}
+	budget := min(thinkingBudget(r), params.MaxTokens*3/4)
+	switch {
+	case r == "":
+	case r.Off() && takes("thinking", "none"):
+		params.Thinking.OfDisabled = new(anthropic.NewThinkingConfigDisabledParam())
+	case r.Off() && takes("thinking", "between tools"):
+		params.Thinking.OfBetweenTools = new(anthropic.NewThinkingConfigBetweenToolsParam())
+	case r.Off() && takes("effort", "low"):
+		params.OutputConfig.Effort = anthropic.OutputConfigEffortLow
+	case r.Off():
+	case takes("adaptive thinking", string(r)):
+		params.Thinking.OfAdaptive = new(anthropic.ThinkingConfigAdaptiveParam)
+		params.OutputConfig.Effort = anthropic.OutputConfigEffort(r)
+	case budget >= thinkingBudget(model.ReasonLow) && takes("thinking budget", string(r)):
+		params.Thinking = anthropic.ThinkingConfigParamOfEnabled(budget)
+	}
 }
 
 func claudeBlocks(m *ai.Message) (blocks []anthropic.ContentBlockParamUnion) {
 	for _, p := range m.Content {
-		signature, signed := p.Metadata["thinkingSignature"].(string)
-		redacted, isRedacted := p.Metadata["redactedThinking"].(string)
+		signature, signed := p.Metadata[model.SignatureKey].(string)
+		redacted, isRedacted := p.Metadata[model.RedactedKey].(string)
 		switch {
 		case p.IsText():
 			blocks = append(blocks, anthropic.NewTextBlock(p.Text))
 		case p.IsToolRequest():
-			blocks = append(blocks, anthropic.NewToolUseBlock(p.ToolRequest.Ref, p.ToolRequest.Input, p.ToolRequest.Name))
+			r := p.ToolRequest
+			blocks = append(blocks, anthropic.NewToolUseBlock(r.Ref, json.RawMessage(jsonvalue.String(r.Input)), r.Name))
 		case p.IsToolResponse():
 			blocks = append(blocks, anthropic.NewToolResultBlock(p.ToolResponse.Ref, model.OutputOf(p.ToolResponse), false))
 		case signed:
@@ -125,11 +163,43 @@ func claudeBlocks(m *ai.Message) (blocks []anthropic.ContentBlockParamUnion) {
 	return blocks
 }
 
-func claudeResponse(m anthropic.Message) *ai.ModelResponse {
+// claudeReader gathers the events of a reply.
+type claudeReader struct {
+	draft
+	whole anthropic.Message
+	ended bool
+}
+
+func (r *claudeReader) take(ctx context.Context, data []byte) (ended bool, err error) {
+	var event anthropic.MessageStreamEventUnion
+	if err := json.Unmarshal(data, &event); err != nil {
+		return false, unreadable(err)
+	}
+	switch event.Type {
+	case "error":
+		return false, model.Classify(0, nil, string(data))
+	case "message": // the server has not streamed
+		err = json.Unmarshal(data, &r.whole)
+		r.ended = true
+	case "message_stop":
+		r.ended = true
+	case "message_start", "message_delta", "content_block_start", "content_block_delta":
+		// Accumulate is not told of a block's end, where it would fail on arguments that the length limit has cut.
+		err = r.whole.Accumulate(event)
+	}
+	if err != nil {
+		return false, unreadable(err)
+	}
+	return r.ended, r.add(ctx, event.Delta.Text, event.Delta.Thinking)
+}
+
+func (r *claudeReader) response() *ai.ModelResponse {
+	m := r.whole
 	resp := &ai.ModelResponse{Message: ai.NewModelMessage(), FinishReason: ai.FinishReasonStop, Usage: &ai.GenerationUsage{
 		InputTokens:         int(m.Usage.InputTokens + m.Usage.CacheCreationInputTokens + m.Usage.CacheReadInputTokens),
 		CachedContentTokens: int(m.Usage.CacheReadInputTokens),
 		OutputTokens:        int(m.Usage.OutputTokens),
+		Custom:              map[string]float64{model.CacheWriteKey: float64(m.Usage.CacheCreationInputTokens)},
 	}}
 	switch m.StopReason {
 	case anthropic.StopReasonMaxTokens, "model_context_window_exceeded":
@@ -146,9 +216,9 @@ func claudeResponse(m anthropic.Message) *ai.ModelResponse {
 		case "tool_use":
 			part = ai.NewToolRequestPart(&ai.ToolRequest{Ref: b.ID, Name: b.Name, Input: string(b.Input)})
 		case "thinking":
-			part = &ai.Part{Kind: ai.PartReasoning, Text: b.Thinking, Metadata: map[string]any{"thinkingSignature": b.Signature}}
+			part = &ai.Part{Kind: ai.PartReasoning, Text: b.Thinking, Metadata: map[string]any{model.SignatureKey: b.Signature}}
 		case "redacted_thinking":
-			part = &ai.Part{Kind: ai.PartReasoning, Metadata: map[string]any{"redactedThinking": b.Data}}
+			part = &ai.Part{Kind: ai.PartReasoning, Metadata: map[string]any{model.RedactedKey: b.Data}}
 		default:
 			continue
 		}

@@ -1,6 +1,7 @@
 package models
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"net/url"
@@ -35,6 +36,7 @@ func (s *Set) Examine(ctx context.Context, name string) (string, error) {
 		return "", err
 	}
 	window, err := m.Check(ctx)
+	window = cmp.Or(window, m.Server.ListedWindow)
 	if window == 0 {
 		return "reachable; the server does not tell its window", err
 	}

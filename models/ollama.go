@@ -5,6 +5,7 @@ import (
 	"context"
 	"encoding/json"
 	"fmt"
+	"net/http"
 	"net/url"
 	"slices"
 	"strings"
@@ -24,10 +25,14 @@ const timedTokens = 48
 
 // ollama is on Ollama's own client, since Genkit's plugin loses errors and token counts.
 type ollama struct {
+	base    *url.URL
+	http    *http.Client
 	client  *api.Client
 	model   string
 	profile model.Profile
 	thinks  bool
+	// thinking lists the amounts of thinking that the model has. Only current servers tell it.
+	thinking *ollamamodel.Thinking
 
 	mu sync.Mutex
 	// cached is the last prompt and its reply, which the server has in its cache.
@@ -39,15 +44,15 @@ func openOllama(ctx context.Context, m *model.Model, e endpoint) error {
 	if err != nil {
 		return err
 	}
-	p := &ollama{client: api.NewClient(base, e.http), model: e.model}
+	p := &ollama{base: base, http: e.http, client: api.NewClient(base, e.http), model: e.model}
 	shown, err := p.show(ctx, e.progress)
 	if err != nil {
 		return cmp.Or(ctx.Err(), error(m.Explain(err)))
 	}
 	p.profile = profileOf(shown, e.window)
 	p.thinks = slices.Contains(shown.Capabilities, ollamamodel.CapabilityThinking)
+	p.thinking = shown.Thinking
 	m.Profile = p.profile
-	m.Server.Ollama = true
 	if !slices.Contains(shown.Capabilities, ollamamodel.CapabilityTools) {
 		m.PromptTools()
 	}
@@ -103,26 +108,20 @@ func parameterCount(size string) int64 {
 	return int64(count)
 }
 
-func (p *ollama) generate(ctx context.Context, req *ai.ModelRequest, s model.Settings, stream ai.ModelStreamCallback) (*ai.ModelResponse, error) {
-	chat, err := p.request(req, s)
-	if err != nil {
-		return nil, err
-	}
-	reply := draft{stream: stream}
-	var calls []*ai.Part
+func (p *ollama) generate(ctx context.Context, call *model.Call) (*ai.ModelResponse, error) {
+	chat := p.request(call)
+	reply := draft{stream: call.Stream}
+	recorder := &replyRecorder{next: p.http.Transport}
 	var last api.ChatResponse
-	err = p.client.Chat(ctx, chat, func(r api.ChatResponse) error {
+	err := api.NewClient(p.base, &http.Client{Transport: recorder}).Chat(ctx, chat, func(r api.ChatResponse) error {
 		last = r
-		for _, c := range r.Message.ToolCalls {
-			calls = append(calls, ai.NewToolRequestPart(&ai.ToolRequest{Ref: c.ID, Name: c.Function.Name, Input: c.Function.Arguments.ToMap()}))
-		}
 		return reply.add(ctx, r.Message.Content, r.Message.Thinking)
 	})
 	if err != nil || !last.Done {
 		return nil, cmp.Or(err, model.ErrCut())
 	}
 	resp := &ai.ModelResponse{
-		Message: reply.message(calls), FinishReason: ai.FinishReasonStop,
+		Message: reply.message(recorder.calls()), FinishReason: ai.FinishReasonStop,
 		Usage: &ai.GenerationUsage{InputTokens: last.PromptEvalCount, OutputTokens: last.EvalCount},
 	}
 	if last.DoneReason == "length" {
@@ -156,36 +155,22 @@ func (p *ollama) freshShare(chat *api.ChatRequest, reply string) float64 {
 	return 1 - float64(shared)/float64(len(prompt))
 }
 
-func (p *ollama) request(req *ai.ModelRequest, s model.Settings) (*api.ChatRequest, error) {
+func (p *ollama) request(call *model.Call) *api.ChatRequest {
 	// Left to itself, the server silently drops what does not fit.
-	chat := &api.ChatRequest{Model: p.model, Truncate: new(false), Shift: new(false), Options: p.options(s)}
-	if p.profile.Small() { // on the machines that need a small model, its thinking takes minutes
-		s.Think = cmp.Or(s.Think, new(false))
-	}
-	if s.Think != nil && p.thinks {
-		chat.Think = &api.ThinkValue{Value: *s.Think}
-	}
-	if schema := schemaOf(req); schema != nil {
+	chat := &api.ChatRequest{Model: p.model, Truncate: new(false), Shift: new(false), Options: p.options(call.Settings), Think: p.think(call)}
+	if schema := call.Schema(); schema != nil {
 		chat.Format = json.RawMessage(jsonvalue.String(schema))
 	}
-	for _, t := range req.Tools {
-		tool := api.Tool{Type: "function", Function: api.ToolFunction{Name: t.Name, Description: t.Description}}
-		if err := jsonvalue.Convert(t.InputSchema, &tool.Function.Parameters); err != nil {
-			return nil, err
-		}
-		chat.Tools = append(chat.Tools, tool)
+	for _, t := range call.Tools {
+		chat.Tools = append(chat.Tools, ollamaTool(t))
 	}
-	for _, m := range req.Messages {
+	for _, m := range call.Messages {
 		message := api.Message{Role: string(m.Role), Content: textOf(m, (*ai.Part).IsText), Thinking: textOf(m, (*ai.Part).IsReasoning)}
 		for _, part := range m.Content {
 			if r := part.ToolResponse; part.IsToolResponse() {
 				chat.Messages = append(chat.Messages, api.Message{Role: "tool", Content: model.OutputOf(r), ToolName: r.Name, ToolCallID: r.Ref})
 			} else if r := part.ToolRequest; part.IsToolRequest() {
-				call := api.ToolCall{ID: r.Ref, Function: api.ToolCallFunction{Index: len(message.ToolCalls), Name: r.Name}}
-				if err := jsonvalue.Convert(r.Input, &call.Function.Arguments); err != nil {
-					return nil, err
-				}
-				message.ToolCalls = append(message.ToolCalls, call)
+				message.ToolCalls = append(message.ToolCalls, ollamaCall(r, len(message.ToolCalls)))
 			}
 		}
 		if m.Role == ai.RoleModel {
@@ -195,7 +180,29 @@ func (p *ollama) request(req *ai.ModelRequest, s model.Settings) (*api.ChatReque
 			chat.Messages = append(chat.Messages, message)
 		}
 	}
-	return chat, nil
+	return chat
+}
+
+// think returns the amount of thinking to ask for, or nil to leave it to the model. Most models have only on and off, and some only levels.
+func (p *ollama) think(call *model.Call) *api.ThinkValue {
+	s := call.Settings
+	// On the machines that need a small model, its thinking takes minutes.
+	off := s.Reasoning.Off() || s.Reasoning == "" && p.profile.Small()
+	switch {
+	case !p.thinks:
+		return nil
+	case s.Think != nil:
+		return &api.ThinkValue{Value: *s.Think}
+	case off && !p.thinking.Supports(false) && p.thinking.Supports("low"):
+		return &api.ThinkValue{Value: "low"}
+	case off:
+		return &api.ThinkValue{Value: false}
+	case s.Reasoning == "":
+		return nil
+	case p.thinking.Supports(string(s.Reasoning)) || p.thinking == nil && call.Use(model.Option{Name: "think levels", Parameters: []string{"think"}}):
+		return &api.ThinkValue{Value: string(s.Reasoning)}
+	}
+	return &api.ThinkValue{Value: true}
 }
 
 func (p *ollama) options(s model.Settings) map[string]any {

@@ -1,4 +1,4 @@
-// Package models connects Genkit to Ollama, OpenAI and compatible servers,
+// Package models connects Genkit to Ollama, OpenAI, Azure and compatible servers,
 // Anthropic, Gemini and a starter model, and makes them fail in the same ways.
 package models
 
@@ -7,20 +7,17 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"net/http"
 	"net/url"
 	"os"
-	"slices"
-	"strings"
 	"sync"
 	"sync/atomic"
 	"time"
 
+	"github.com/usher/usher/models/catalog"
+
 	"github.com/firebase/genkit/go/genkit"
-	"github.com/ollama/ollama/envconfig"
 	"golang.org/x/sync/singleflight"
 
-	"github.com/usher/usher/internal/text"
 	"github.com/usher/usher/models/local"
 
 	"github.com/usher/usher/models/model"
@@ -32,10 +29,15 @@ const Starter = "local/smollm3"
 // Settings are an agent's choices for its model.
 type Settings = model.Settings
 
+// Price is what a model costs, in US dollars for a million tokens.
+type Price = model.Price
+
 // Config says how to reach models. Keys come from each provider's usual environment variable.
 type Config struct {
 	// BaseURLs maps a provider, such as "openai", to its server.
 	BaseURLs map[string]string
+	// Prices maps a model, such as "openai/my-model", to what it costs. Default the catalogue's price, if it has one.
+	Prices map[string]Price
 	// ContextTokens is the window to ask Ollama for. Default 16,384, or the model's own if that is less.
 	ContextTokens int
 	// Timeout is how long a server may be silent. Default 5 minutes.
@@ -83,46 +85,6 @@ func (s *Set) Close() {
 	s.servers = nil
 }
 
-// endpoint is where one model is served.
-type endpoint struct {
-	model, url, key string
-	// official is whether url is the provider's own.
-	official bool
-	window   int
-	http     *http.Client
-	progress func(what string, done, total int64)
-}
-
-type provider struct {
-	name, url string
-	// urlVariable and keyVariables are the provider's usual environment variables.
-	urlVariable  string
-	keyVariables []string
-	// suggested is a fast model to offer when a key is found.
-	suggested string
-	open      func(context.Context, *model.Model, endpoint) error
-}
-
-func providers() []provider {
-	return []provider{
-		{name: "local", open: openOllama},
-		{name: "ollama", url: envconfig.ConnectableHost().String(), open: openOllama},
-		{"openai", "https://api.openai.com/v1", "OPENAI_BASE_URL", []string{"OPENAI_API_KEY"}, "gpt-5.4-mini", openOpenAI},
-		{"anthropic", "https://api.anthropic.com", "ANTHROPIC_BASE_URL", []string{"ANTHROPIC_API_KEY"}, "claude-haiku-4-5", openAnthropic},
-		{"googleai", "https://generativelanguage.googleapis.com", "GOOGLE_GEMINI_BASE_URL", []string{"GEMINI_API_KEY", "GOOGLE_API_KEY"}, "gemini-flash-latest", openGemini},
-	}
-}
-
-// key returns the first of the provider's variables that is set, and its value.
-func (p provider) key() (variable, key string) {
-	for _, variable := range p.keyVariables {
-		if key := strings.TrimSpace(os.Getenv(variable)); key != "" {
-			return variable, key
-		}
-	}
-	return "", ""
-}
-
 // Validate finds what is wrong with a model's name, address or key without asking any server.
 func (s *Set) Validate(name string) error {
 	if genkit.LookupModel(s.g, name) != nil {
@@ -133,27 +95,6 @@ func (s *Set) Validate(name string) error {
 		_, err = s.endpoint(p, id)
 	}
 	return err
-}
-
-// CheckName finds what is wrong with a model's name alone.
-func CheckName(name string) error {
-	_, _, err := parse(name)
-	return err
-}
-
-func parse(name string) (provider, string, error) {
-	prefix, id, _ := strings.Cut(name, "/")
-	var names []string
-	for _, p := range providers() {
-		if p.name == prefix && id != "" {
-			return p, id, nil
-		}
-		names = append(names, p.name)
-	}
-	if id == "" {
-		return provider{}, "", fmt.Errorf("the model %q needs a provider and a name, as in ollama/qwen3.5:4b; the providers are %s", name, strings.Join(names, ", "))
-	}
-	return provider{}, "", fmt.Errorf("the model %q has an unknown provider (%s)", name, text.Hint(prefix, names))
 }
 
 // Open returns the named model, after downloading or starting it if need be.
@@ -199,6 +140,10 @@ func (s *Set) add(ctx context.Context, name string) error {
 			return err
 		}
 	}
+	if price, ok := s.config.Prices[name]; ok {
+		m.Price = &price
+		m.PriceIsUsers = true
+	}
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	s.open[name] = m
@@ -220,6 +165,7 @@ func (s *Set) define(ctx context.Context, m *model.Model) error {
 	if p.name != "local" {
 		server, _ := url.Parse(e.url) // endpoint has checked it
 		m.Key += "@" + server.Host + server.Path
+		describeFromCatalog(m, p, e)
 		return p.open(ctx, m, e)
 	}
 	server, err := s.serve(ctx, id)
@@ -231,6 +177,7 @@ func (s *Set) define(ctx context.Context, m *model.Model) error {
 		server.Close()
 		return err
 	}
+	m.Price = new(Price) // it runs on this machine
 	if _, isStarter := local.Find(id); !isStarter {
 		_ = s.runtime().MarkPulled(id) // without the mark, the next start asks the library again
 	}
@@ -240,41 +187,16 @@ func (s *Set) define(ctx context.Context, m *model.Model) error {
 	return nil
 }
 
-func (s *Set) endpoint(p provider, id string) (endpoint, error) {
-	e := endpoint{model: id, window: s.config.ContextTokens, http: newHTTPClient(s.config.Timeout), progress: s.config.Progress}
-	e.url = strings.TrimSuffix(cmp.Or(s.config.BaseURLs[p.name], os.Getenv(p.urlVariable), p.url), "/")
-	if p.name != "openai" { // the other clients add the version themselves
-		e.url = strings.TrimSuffix(strings.TrimSuffix(e.url, "/v1"), "/v1beta")
+// describeFromCatalog gives a model its price and window. A server that the catalogue does
+// not know is taken for a gateway to the provider, if it has a model of the provider's name.
+func describeFromCatalog(m *model.Model, p provider, e endpoint) {
+	for _, host := range []string{e.host, p.listedUnder} {
+		if entry, ok := catalog.Find(host, e.model); ok {
+			m.Price = &entry.Price
+			m.Server.ListedWindow = entry.Window
+			return
+		}
 	}
-	e.official = e.url == p.url
-	if u, err := url.Parse(e.url); p.name != "local" && (err != nil || u.Host == "" || !slices.Contains([]string{"http", "https"}, u.Scheme)) {
-		return e, fmt.Errorf("the base URL of %s is not an address such as http://localhost:8080/v1", p.name)
-	}
-	_, e.key = p.key()
-	if e.key == "" && e.official && p.keyVariables != nil {
-		return e, &model.Error{Kind: model.Auth, Message: fmt.Sprintf("%s/%s needs a key; set %s", p.name, id, p.keyVariables[0])}
-	}
-	return e, nil
-}
-
-func (p provider) advice() map[model.Kind]string {
-	advice := map[model.Kind]string{
-		model.Unreachable: "check that the server is running, and --base-url",
-		model.Unknown:     "check the name in --model, and --base-url",
-		model.Transient:   "try again",
-	}
-	switch p.name {
-	case "ollama":
-		advice[model.Unreachable] = `start it with "ollama serve", or check --base-url`
-		advice[model.Unknown] = `check the name with "ollama list", or at ollama.com/library`
-	case "local":
-		advice[model.Unreachable] = "the model's server has stopped; start usher again with --continue"
-		advice[model.Unknown] = "use " + Starter + ", or a name from ollama.com/library"
-	default:
-		variable, _ := p.key()
-		advice[model.Auth] = "check " + cmp.Or(variable, p.keyVariables[0])
-	}
-	return advice
 }
 
 func (s *Set) runtime() local.Runtime {

@@ -1,13 +1,13 @@
 package models
 
 import (
-	"context"
-	"encoding/json"
 	"errors"
 	"fmt"
 	"io"
+	"maps"
 	"net"
 	"net/http"
+	"net/url"
 	"time"
 
 	"github.com/usher/usher/internal/fetch"
@@ -17,13 +17,23 @@ import (
 
 // transport turns every provider's failures into an [*Error] before its client
 // sees them, since the clients drop headers, and some drop the status too.
-type transport struct{ next http.RoundTripper }
+type transport struct {
+	next http.RoundTripper
+	// query is the base URL's, which the clients would drop.
+	query url.Values
+}
 
-func newHTTPClient(silence time.Duration) *http.Client {
-	return &http.Client{Transport: transport{fetch.Patient{Silence: silence}}}
+func newHTTPClient(silence time.Duration, query url.Values) *http.Client {
+	return &http.Client{Transport: transport{next: fetch.Patient{Silence: silence}, query: query}}
 }
 
 func (t transport) RoundTrip(req *http.Request) (*http.Response, error) {
+	if len(t.query) > 0 {
+		req = req.Clone(req.Context())
+		query := req.URL.Query()
+		maps.Copy(query, t.query)
+		req.URL.RawQuery = query.Encode()
+	}
 	resp, err := t.next.RoundTrip(req)
 	if dial, ok := errors.AsType[*net.OpError](err); ok && dial.Op == "dial" {
 		return nil, &model.Error{Kind: model.Unreachable, Message: fmt.Sprintf("cannot reach %s: %v", req.URL.Host, dial.Err)}
@@ -39,21 +49,4 @@ func (t transport) RoundTrip(req *http.Request) (*http.Response, error) {
 	defer resp.Body.Close()
 	body, _ := io.ReadAll(io.LimitReader(resp.Body, 64<<10)) // the status is enough if this fails
 	return nil, model.Classify(resp.StatusCode, resp.Header, string(body))
-}
-
-// getJSON asks a server about itself, briefly, since a turn may be waiting.
-func getJSON(ctx context.Context, client *http.Client, url string, header http.Header, into any) error {
-	ctx, cancel := context.WithTimeout(ctx, 5*time.Second)
-	defer cancel()
-	req, err := http.NewRequestWithContext(ctx, http.MethodGet, url, nil)
-	if err != nil {
-		return err
-	}
-	req.Header = header
-	resp, err := client.Do(req)
-	if err != nil {
-		return err
-	}
-	defer resp.Body.Close()
-	return json.NewDecoder(resp.Body).Decode(into)
 }

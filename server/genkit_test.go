@@ -25,7 +25,7 @@ func TestResumeAndBranch(t *testing.T) {
 	s.do(agentPath, turnOf("other", snapshot), "Accept: application/json, text/event-stream").is(200, "data: ", "saw 4: other")
 	s.do(agentPath+"/getSnapshot", `{"data": {`+session+`}}`).is(200, `"parentId":"`+one.SnapshotID, "other").lacks("two")
 
-	failed := s.do(agentPath+"?stream=true", turnOf("fail", session)).is(200, `"finishReason":"failed"`, `"status":"INTERNAL"`).lacks("LEAK").output()
+	failed := s.do(agentPath+"?stream=true", turnOf("fail", session)).is(200, `"finishReason":"failed"`, `"status":"INVALID_ARGUMENT"`).lacks("LEAK").output()
 	s.do(agentPath+"/getSnapshot", about(failed.SnapshotID)).is(200, `"status":"failed"`).lacks("LEAK")
 	s.do(agentPath, `{"data": {}, "init": {`+session+`}}`).is(200, `"turn":4`)
 	s.do("GET /api/sessions/"+one.SessionID, "").is(200, `"status":"failed"`).lacks("LEAK")

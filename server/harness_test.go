@@ -15,6 +15,8 @@ import (
 	"sync/atomic"
 	"testing"
 
+	"github.com/usher/usher/models"
+
 	"github.com/firebase/genkit/go/ai"
 	"github.com/firebase/genkit/go/genkit"
 
@@ -90,8 +92,20 @@ func unstored(s *supervisor.Config, c *Config) {
 }
 
 func newSite(t testing.TB, options ...siteOption) *site {
-	s := &site{t: t, store: must(store.Open(t.Context(), store.Memory)), hanging: make(chan context.Context, 8)}
+	return newSiteIn(t, genkit.Init(context.Background(), genkit.WithExperimental()), options...)
+}
+
+// newSiteOn has the model openai/test, through its real client.
+func newSiteOn(t testing.TB, config models.Config) *site {
 	g := genkit.Init(context.Background(), genkit.WithExperimental())
+	return newSiteIn(t, g, func(c *supervisor.Config, _ *Config) {
+		c.Model = "openai/test"
+		c.Models = models.New(g, config)
+	})
+}
+
+func newSiteIn(t testing.TB, g *genkit.Genkit, options ...siteOption) *site {
+	s := &site{t: t, store: must(store.Open(t.Context(), store.Memory)), hanging: make(chan context.Context, 8)}
 	team := must(agents.Builtin())
 	Define(g, "test/model", s.play)
 	mail := agents.Agent{Name: "mail", Description: "Sends mail.", Instructions: "PROMPT", Tools: tools.Memory(s.store)}

@@ -15,7 +15,8 @@ import (
 type metrics struct {
 	handler                 http.Handler
 	requests, turns, tokens *prometheus.CounterVec
-	calls                   prometheus.Counter
+	calls, unpriced         prometheus.Counter
+	cost                    *prometheus.CounterVec
 	firstToken, duration    prometheus.Histogram
 }
 
@@ -36,6 +37,8 @@ func newMetrics(underWay func() int) *metrics {
 		turns:      counter("usher_turns_total", "Turns that have ended or paused.", "agent", "by", "status"),
 		tokens:     counter("usher_tokens_total", "Tokens that turns have spent. Cached ones are among the input.", "kind"),
 		calls:      counter("usher_model_calls_total", "Model calls that turns have made.").WithLabelValues(),
+		cost:       counter("usher_cost_usd_total", "What the turns whose price is known have cost.", "agent"),
+		unpriced:   counter("usher_unpriced_turns_total", "Turns whose cost is unknown.").WithLabelValues(),
 		firstToken: seconds("usher_first_token_seconds", "From a message to the first text of its answer."),
 		duration:   seconds("usher_turn_seconds", "From a message to the end of its turn."),
 	}
@@ -75,6 +78,11 @@ func (m *metrics) spend(r *turn.Record) {
 	m.calls.Add(float64(r.Usage.Calls))
 	for kind, n := range map[string]int{"input": r.Usage.InputTokens, "output": r.Usage.OutputTokens, "cached": r.Usage.CachedTokens} {
 		m.tokens.WithLabelValues(kind).Add(float64(max(n, 0)))
+	}
+	if dollars, known := r.Usage.Cost(); known {
+		m.cost.WithLabelValues(r.Agent()).Add(max(dollars, 0))
+	} else {
+		m.unpriced.Inc()
 	}
 	m.duration.Observe(r.TotalMS / 1000)
 	if r.FirstTokenMS > 0 {

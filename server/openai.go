@@ -1,6 +1,10 @@
 package server
 
 import (
+	"errors"
+
+	"github.com/usher/usher/models/model"
+
 	"crypto/rand"
 	"net/http"
 	"strings"
@@ -107,7 +111,7 @@ func (h *Handler) answer(c *call, m supervisor.Message, emit func(turn.Event)) (
 	}
 	fault := record.PublicError()
 	r := refuse(fault.Status, "%s", fault.Message)
-	if fault.Status == status.ResourceExhausted { // the turn's own limit, which waiting does not lift
+	if _, ofModel := errors.AsType[*model.Error](err); fault.Status == status.ResourceExhausted && !ofModel { // the turn's own limit, which waiting does not lift
 		r.code = http.StatusBadRequest
 	}
 	return nil, r
@@ -119,7 +123,7 @@ func (h *Handler) streamCompletion(c *call, m supervisor.Message, chunk completi
 	gap := ""
 	chunk.Object = "chat.completion.chunk"
 	record, err := h.answer(c, m, func(e turn.Event) {
-		if e.Kind == turn.Routed && role == "" {
+		if (e.Kind == turn.Routed || e.Kind == turn.Retracted) && role == "" { // this protocol cannot take text back
 			gap = "\n\n"
 		}
 		if e.Kind == turn.Text {

@@ -6,9 +6,12 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/usher/usher/models"
+	. "github.com/usher/usher/ushertest"
+
 	"github.com/modelcontextprotocol/go-sdk/mcp"
-	"github.com/openai/openai-go"
-	"github.com/openai/openai-go/option"
+	"github.com/openai/openai-go/v3"
+	"github.com/openai/openai-go/v3/option"
 
 	"github.com/usher/usher/supervisor"
 	"github.com/usher/usher/supervisor/store"
@@ -55,7 +58,7 @@ func TestOpenAIsErrors(t *testing.T) {
 	s.do(chatPath, `{"model": "usher", "messages": [{"role": "user", "content": [{"type": "image_url"}]}]}`).is(400, "only text")
 	s.do(chatPath, `{"model": "General", "stop": null, "messages": [{"role": "user", "content": [{"type": "text", "text": "parts"}]}]}`).is(200, "saw 2: parts")
 	streaming := func(body string) string { return `{"stream": true, ` + body[1:] }
-	s.do(chatPath, streaming(chatOf("general", "fail"))).is(500, `"type":"server_error"`).lacks("LEAK")
+	s.do(chatPath, streaming(chatOf("general", "fail"))).is(400, `"type":"invalid_request_error"`, "the model refused").lacks("LEAK")
 	s.do(chatPath, streaming(chatOf("general", "break off"))).is(200, "half", `data: {"error":{`).lacks("[DONE]")
 	s.do(chatPath, chatOf("mail", "mail send")).is(200, "Not run: send", "needs approval")
 	equal(t, "sent", s.sent.Load(), 0)
@@ -113,4 +116,29 @@ func TestTheTeamOverMCP(t *testing.T) {
 		equal(t, "an approval", strings.Contains(ask("ask_mail", question{Message: "mail send"}).Text, "Not run: send"), true)
 		equal(t, "closing", client.Close(), nil)
 	}
+}
+
+func TestAnImageInTheHistoryDoesNotEndTheChat(t *testing.T) {
+	s := newSite(t)
+	s.do(chatPath, `{"model": "general", "messages": [
+		{"role": "user", "content": [{"type": "text", "text": "see this"}, {"type": "image_url", "image_url": {"url": "data:image/png;base64,AAAA"}}]},
+		{"role": "user", "content": "never mind"}]}`).is(200, "never mind")
+	if seen := s.requests[0].Text(); !strings.Contains(seen, "see this\n[an attachment") || strings.Contains(seen, "AAAA") {
+		t.Errorf("the model saw %q", seen)
+	}
+}
+
+func TestAHostedModelsRefusalsReachAClientByTheirMeaning(t *testing.T) {
+	server := NewServer(t, func(r Request) Reply {
+		if r.Last().Text == "busy" {
+			return Reply{Status: 429, RetryAfter: "3600"}
+		}
+		return Say("fine")
+	})
+	server.Refuses = []string{"temperature", "stop"}
+	s := newSiteOn(t, models.Config{BaseURLs: map[string]string{"openai": server.URL}, Prices: map[string]models.Price{"openai/test": {Output: 1e6}}})
+	s.do(chatPath, `{"temperature": 0.2, "stop": "x", "reasoning_effort": "minimal", `+chatOf("general", "hi")[1:]).is(200, "fine")
+	equal(t, "the effort", server.Requests()[0].Parameter("reasoning_effort"), "none")
+	s.do(chatPath, chatOf("general", "busy")).is(429, "rate_limit_exceeded")
+	s.do("GET /metrics", "").is(200, `usher_cost_usd_total{agent="general"} 7`, "usher_unpriced_turns_total 0")
 }

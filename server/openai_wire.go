@@ -36,6 +36,7 @@ type chatRequest struct {
 	MaxTokens           int           `json:"max_tokens"`
 	MaxCompletionTokens int           `json:"max_completion_tokens"`
 	Stop                agents.Labels `json:"stop"`
+	ReasoningEffort     string        `json:"reasoning_effort"`
 	N                   int           `json:"n"`
 	ResponseFormat      struct {
 		Type string `json:"type"`
@@ -68,6 +69,31 @@ func (c *content) UnmarshalJSON(data []byte) error {
 	return nil
 }
 
+// asText names the parts that are not text. A client sends its whole history again, with
+// any image that was refused before, and that must not have every later message refused too.
+func (c content) asText() (parts []*ai.Part) {
+	for _, part := range c {
+		if part.IsMedia() {
+			part = ai.NewTextPart("\n[an attachment, which cannot be shown]\n")
+		}
+		parts = append(parts, part)
+	}
+	return parts
+}
+
+// reasoningOf returns the amount that is nearest to one of OpenAI's efforts.
+func reasoningOf(effort string) model.Reasoning {
+	switch effort {
+	case "none", "minimal":
+		return model.ReasonNone
+	case "low", "medium", "high":
+		return model.Reasoning(effort)
+	case "xhigh", "max":
+		return model.ReasonHigh
+	}
+	return ""
+}
+
 func (r chatRequest) message() (m supervisor.Message, err error) {
 	last := len(r.Messages) - 1
 	for last >= 0 && (r.Messages[last].Role == "system" || r.Messages[last].Role == "developer") {
@@ -85,8 +111,9 @@ func (r chatRequest) message() (m supervisor.Message, err error) {
 	if len(r.Stop) > 0 && r.Stop[0] != "" {
 		client.Settings.StopSequences = r.Stop
 	}
+	client.Settings.Reasoning = reasoningOf(r.ReasoningEffort)
 	for i, said := range r.Messages {
-		written, err := turn.Message{Parts: said.Content}.Input()
+		written, err := turn.Message{Parts: said.Content.asText()}.Input()
 		if err != nil {
 			return m, err
 		}

@@ -67,7 +67,7 @@ func TestRoutingSeesAShortTailAndTheSpecialistAll(t *testing.T) {
 	lacks(t, routing.Text(), "message 2", strings.Repeat("long ", 60))
 	equal(t, "tools", strings.Join(routing.Tools, " "), "ask_general ask_travel")
 	contains(t, b.request().Text(), "message 0", "message 5")
-	contains(t, b.request().Last().Text, "Lisbon", "[Today is ")
+	contains(t, b.request().Last().Text, "Lisbon")
 }
 
 func TestNoChoiceOrAnUnknownOneFallsBack(t *testing.T) {

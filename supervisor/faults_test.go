@@ -172,7 +172,7 @@ func TestTheClockIsReadEachTurnInTheUsersZone(t *testing.T) {
 	now := time.Date(2027, 3, 13, 23, 59, 0, 0, must(time.LoadLocation("America/New_York")))
 	ask := func(text string) string {
 		must(b.try(tools.WithCaller(t.Context(), tools.Caller{Now: func() time.Time { return now }}), text))
-		return b.request().Last().Text
+		return b.request().Messages[0].Text + b.request().Last().Text
 	}
 	contains(t, ask("@general hi"), "Saturday 13 March 2027")
 	contains(t, ask("what time is it?"), "23:59 on Saturday 13 March 2027", "UTC-05:00")

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"log/slog"
+	"maps"
 	"path/filepath"
 	"strings"
 	"sync/atomic"
@@ -31,7 +32,10 @@ type bench struct {
 	path    string
 	config  supervisor.Config
 	timeout time.Duration
-	session supervisor.Session
+	prices  map[string]models.Price
+	// elsewhere has the addresses of providers that are not on the server.
+	elsewhere map[string]string
+	session   supervisor.Session
 	// events are those of the last turn.
 	events []turn.Event
 }
@@ -59,15 +63,29 @@ func (b *bench) restart() *bench {
 	g := newGenkit()
 	c := b.config
 	next.store = must(store.Open(b.tb.Context(), b.path))
-	provider, _, _ := strings.Cut(c.Model, "/")
 	c.Store = next.store
-	c.Models = models.New(g, models.Config{BaseURLs: map[string]string{provider: b.server.URL}, Timeout: b.timeout})
+	c.Models = models.New(g, models.Config{BaseURLs: b.addresses(), Timeout: b.timeout, Prices: b.prices})
 	next.Supervisor = must(supervisor.New(g, c))
 	b.tb.Cleanup(func() {
 		next.Close()
 		next.store.Close()
 	})
 	return &next
+}
+
+// onResponses is the model that the bench reaches by the Responses API.
+const onResponses = "openai/responses"
+
+func (b *bench) addresses() map[string]string {
+	addresses := map[string]string{"azure": strings.TrimSuffix(b.server.URL, "/v1")}
+	for _, provider := range []string{"openai", "anthropic", "googleai", "ollama"} {
+		addresses[provider] = b.server.URL
+	}
+	if b.config.Model == onResponses {
+		addresses["openai"] += "/responses"
+	}
+	maps.Copy(addresses, b.elsewhere)
+	return addresses
 }
 
 // try takes a turn. A leading @name names the agent.
@@ -132,10 +150,10 @@ func (b *bench) records() []turn.Record {
 }
 
 func eachProvider(t *testing.T, test func(t *testing.T, model string)) {
-	for _, provider := range []string{"openai", "anthropic", "googleai", "ollama"} {
-		t.Run(provider, func(t *testing.T) {
+	for _, model := range []string{"openai/test", onResponses, "anthropic/test", "googleai/test", "ollama/test"} {
+		t.Run(model, func(t *testing.T) {
 			t.Parallel()
-			test(t, provider+"/test")
+			test(t, model)
 		})
 	}
 }

@@ -162,7 +162,6 @@ func (c Config) withDefaults(g *genkit.Genkit) Config {
 	}
 	c.Router = cmp.Or(c.Router, RouteAuto)
 	c.HistoryMode = cmp.Or(c.HistoryMode, Summarize)
-	c.SummaryModel = cmp.Or(c.SummaryModel, c.Model)
 	c.MaxTurnTokens = cmp.Or(c.MaxTurnTokens, DefaultMaxTurnTokens)
 	c.Encoder = c.Encoder.Shared()
 	return c
@@ -179,7 +178,26 @@ func (c Config) validate() error {
 	case min(c.HistoryTokens, c.ContextTokens, c.MaxTurnTokens) < 0:
 		return errors.New("a number of tokens cannot be negative")
 	}
-	return cmp.Or(c.Models.Validate(c.Model), c.Models.Validate(c.SummaryModel))
+	return cmp.Or(c.Models.Validate(c.Model), c.Models.Validate(cmp.Or(c.SummaryModel, c.Model)))
+}
+
+// Model returns the name of the model for every call that names no other.
+func (s *Supervisor) Model() string { return s.models.Name("") }
+
+// SetModel puts another model in the place of [Config.Model], for all sessions. It opens the
+// model first, which may download it. One that its server does not have changes nothing.
+func (s *Supervisor) SetModel(ctx context.Context, name string) error {
+	if err := s.config.Models.Validate(name); err != nil {
+		return err
+	}
+	m, err := s.models.Open(ctx, name)
+	if err == nil {
+		_, err = m.Check(ctx)
+	}
+	if err == nil {
+		s.models.SetDefault(name)
+	}
+	return err
 }
 
 // Close cancels detached turns, and abandons summaries for a later process to take up. It leaves the team and the store open.

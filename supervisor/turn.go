@@ -1,6 +1,8 @@
 package supervisor
 
 import (
+	"github.com/usher/usher/internal/crash"
+
 	"context"
 	"fmt"
 	"maps"
@@ -25,8 +27,10 @@ func (s *Supervisor) take(ctx context.Context, t openTurn) error {
 	s.specialists.StopWarming()
 	endSummary := s.summarizer.During(ctx, t.Past, t.Meter)
 
-	decision := t.router.Route(ctx, request) // who answers, and why
-	ending := delegation.Run(ctx, decision)  // they answer, straight to the user
+	ending := survive(ctx, func(ctx context.Context) turn.Ending {
+		decision := t.router.Route(ctx, request) // who answers, and why
+		return delegation.Run(ctx, decision)     // they answer, straight to the user
+	})
 	endSummary(&ending)
 	err := t.Commit(ctx, ending) // stored before the turn is called done
 	if !t.Saved {
@@ -36,6 +40,20 @@ func (s *Supervisor) take(ctx context.Context, t openTurn) error {
 	t.router.RetrainLater(ctx, t.Record)
 	s.specialists.WarmLater(ctx, work, t.Record)
 	return err
+}
+
+// survive makes a panic the failure of one turn, which is then stored like any other.
+func survive(ctx context.Context, answer func(context.Context) turn.Ending) (ending turn.Ending) {
+	ctx, cancel := context.WithCancel(ctx)
+	defer cancel() // after a panic, agents may still be at work
+	err := crash.Guard("the turn", func() error {
+		ending = answer(ctx)
+		return nil
+	})
+	if err != nil {
+		return turn.Ending{Status: turn.Failed, FinishReason: "failed", Err: err}
+	}
+	return ending
 }
 
 // openTurn is a turn that holds its session, with the router of the team as its user knows it.

@@ -1,15 +1,12 @@
 package tools
 
 import (
-	"encoding/json"
-	"fmt"
-	"maps"
-	"regexp"
+	"github.com/usher/usher/internal/jsonvalue"
+
 	"slices"
 	"strings"
 
 	"github.com/firebase/genkit/go/ai"
-	"github.com/xeipuuv/gojsonschema"
 )
 
 // ReadOnly marks a tool as one that changes nothing, and so runs without approval.
@@ -74,28 +71,17 @@ type previewed struct {
 	diff func(input []byte) (string, error)
 }
 
-var remoteRef = regexp.MustCompile(`"\$(ref|id)":"[^#]`)
-
 // Preview says why a call would fail, so that nobody is asked about it, or else what it would change, if the tool can tell.
 func Preview(tool ai.Tool, input any) (diff string, err error) {
-	input, err = argumentsOf(input)
+	input, err = argumentsFor(tool, input)
+	if err == nil {
+		err = checkArguments(tool.Definition().InputSchema, input)
+	}
 	if err != nil {
 		return "", err
-	}
-	data, err := json.Marshal(input)
-	if err != nil {
-		return "", err
-	}
-	schema := maps.Clone(tool.Definition().InputSchema)
-	delete(schema, "$schema")
-	// The validator would fetch a schema that is referred to. That one, or one that it cannot read, is the tool's to apply.
-	if written, err := json.Marshal(schema); err == nil && !remoteRef.Match(written) {
-		if result, err := gojsonschema.Validate(gojsonschema.NewBytesLoader(written), gojsonschema.NewBytesLoader(data)); err == nil && !result.Valid() {
-			return "", fmt.Errorf("the arguments do not fit: %s", strings.TrimPrefix(result.Errors()[0].String(), "(root): "))
-		}
 	}
 	if p, ok := tool.(previewed); ok {
-		return p.diff(data)
+		return p.diff([]byte(jsonvalue.String(input)))
 	}
 	return "", nil
 }

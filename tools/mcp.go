@@ -43,18 +43,24 @@ type mcpSet struct {
 func (s mcpSet) Name() string { return s.pattern }
 
 func (s mcpSet) Tools(ctx context.Context) ([]ai.Tool, error) {
-	c, err := s.server.connection(ctx)
+	listed, err := s.server.tools(ctx)
 	if err != nil {
 		return nil, fmt.Errorf("the MCP server %s is not available: %w", s.server.name, err)
 	}
+	var all []ai.Tool
+	var names []string
+	for _, tool := range listed {
+		all = append(all, s.server.toolOf(tool))
+		names = append(names, tool.Name)
+	}
 	// A misspelt name must not leave a tool unguarded.
 	for _, pattern := range append(slices.Clone(s.server.Named), s.pattern) {
-		if !strings.HasSuffix(pattern, "/*") && !slices.ContainsFunc(c.tools, func(t ai.Tool) bool { return matches(pattern, t.Name()) }) {
+		if !strings.HasSuffix(pattern, "/*") && !slices.ContainsFunc(all, func(t ai.Tool) bool { return matches(pattern, t.Name()) }) {
 			_, name, _ := strings.Cut(pattern, "/")
-			return nil, fmt.Errorf("the MCP server %s has no tool %q (%s)", s.server.name, name, text.Hint(name, c.names))
+			return nil, fmt.Errorf("the MCP server %s has no tool %q (%s)", s.server.name, name, text.Hint(name, names))
 		}
 	}
-	return slices.DeleteFunc(slices.Clone(c.tools), func(t ai.Tool) bool { return !matches(s.pattern, t.Name()) }), nil
+	return slices.DeleteFunc(all, func(t ai.Tool) bool { return !matches(s.pattern, t.Name()) }), nil
 }
 
 // mcpTool has the server's schema, which is the server's to apply.
@@ -67,10 +73,20 @@ func (t mcpTool) Definition() *ai.ToolDefinition {
 	return &ai.ToolDefinition{Name: t.Name(), Description: t.Tool.Definition().Description, InputSchema: t.schema}
 }
 
+// argumentsKey carries a call's arguments past Genkit, which would round their numbers and drop their nulls.
+type argumentsKey struct{}
+
+func (t mcpTool) RunRawMultipart(ctx context.Context, input any) (*ai.MultipartToolResponse, error) {
+	return t.Tool.RunRawMultipart(context.WithValue(ctx, argumentsKey{}, input), input)
+}
+
 func (s *MCPServer) toolOf(t *mcp.Tool) ai.Tool {
 	harmless := t.Annotations != nil && t.Annotations.ReadOnlyHint
 	schema, _ := t.InputSchema.(map[string]any)
 	tool := mcpTool{ai.NewTool(qualify(s.name, t.Name), t.Description, func(ctx *ai.ToolContext, arguments any) (string, error) {
+		if exact := ctx.Value(argumentsKey{}); exact != nil {
+			arguments = exact
+		}
 		return s.call(ctx, &mcp.CallToolParams{Name: t.Name, Arguments: arguments, Meta: mcp.Meta{"usher/user": CallerOf(ctx).User}}, harmless)
 	}), schema}
 	if harmless {

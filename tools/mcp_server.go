@@ -18,7 +18,6 @@ import (
 	"sync"
 	"time"
 
-	"github.com/firebase/genkit/go/ai"
 	"github.com/modelcontextprotocol/go-sdk/mcp"
 
 	"github.com/usher/usher/internal/tether"
@@ -79,15 +78,6 @@ func (s *MCPServer) Close() {
 	}
 }
 
-type connection struct {
-	*mcp.ClientSession
-	tools []ai.Tool
-	names []string
-	// gone is closed by end.
-	gone chan struct{}
-	end  func()
-}
-
 func (s *MCPServer) connection(ctx context.Context) (*connection, error) {
 	select {
 	case s.turn <- struct{}{}:
@@ -134,7 +124,10 @@ func (s *MCPServer) connect(ctx context.Context) (*connection, error) {
 		}
 	}
 	c := &connection{gone: make(chan struct{})}
-	client := mcp.NewClient(&mcp.Implementation{Name: "usher", Version: "1"}, &mcp.ClientOptions{Capabilities: &mcp.ClientCapabilities{}})
+	client := mcp.NewClient(&mcp.Implementation{Name: "usher", Version: "1"}, &mcp.ClientOptions{
+		Capabilities:           &mcp.ClientCapabilities{},
+		ToolListChangedHandler: func(context.Context, *mcp.ToolListChangedRequest) { c.changed.Store(true) },
+	})
 	c.ClientSession, err = client.Connect(ctx, transport, nil)
 	if err != nil {
 		return nil, errors.New(cmp.Or(stop(), plainly(err).Error()))
@@ -148,26 +141,24 @@ func (s *MCPServer) connect(ctx context.Context) (*connection, error) {
 		_ = c.Wait()
 		c.end()
 	}()
-	for tool, err := range c.Tools(ctx, nil) {
-		if err != nil {
-			c.end()
-			return nil, plainly(err)
-		}
-		c.tools = append(c.tools, s.toolOf(tool))
-		c.names = append(c.names, tool.Name)
-	}
+	// On older versions of MCP, an HTTP server tells of changes on a stream of their own. usher opens none, since a break in it ends the session.
+	capabilities := c.InitializeResult().Capabilities
+	c.unheard = config.Command == "" && !c.stateless() && capabilities != nil && capabilities.Tools != nil && capabilities.Tools.ListChanged
 	return c, nil
 }
 
-// answers reports whether the server is still there, and otherwise ends the connection.
-func (c *connection) answers(ctx context.Context) bool {
-	ctx, cancel := context.WithTimeout(ctx, 5*time.Second)
-	defer cancel()
-	_, err := c.ListTools(ctx, nil)
-	if err != nil {
-		c.end()
+// tools returns what the server has now. If its session has gone, it is asked once more on a new one.
+func (s *MCPServer) tools(ctx context.Context) ([]*mcp.Tool, error) {
+	for first := true; ; first = false {
+		c, err := s.connection(ctx)
+		if err != nil {
+			return nil, err
+		}
+		listed, err := c.tools(ctx)
+		if err == nil || ctx.Err() != nil || c.answers(ctx) || !first {
+			return listed, err
+		}
 	}
-	return err == nil
 }
 
 // start runs the command. Stop ends it, and returns the last that it wrote to stderr.

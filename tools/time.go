@@ -85,13 +85,17 @@ func ReadAhead(ctx context.Context, offered []ai.Tool) (*ai.ToolRequest, bool) {
 	return &ai.ToolRequest{Name: query.Tool(), Input: query}, err == nil && isClock(tool)
 }
 
-// ClockNote returns what a model should know of the present: the date, and if it has clock tools, the time.
+// DateNote tells a model the user's date.
+func DateNote(ctx context.Context) string {
+	return CallerOf(ctx).Now().Format("Today is Monday 2 January 2006.")
+}
+
+// ClockNote tells the time to a model that has clock tools. For any other it is "".
 func ClockNote(ctx context.Context, offered []ai.Tool) string {
-	q := questionOf(ctx)
-	if slices.ContainsFunc(offered, isClock) {
-		return q.Readings()
+	if !slices.ContainsFunc(offered, isClock) {
+		return ""
 	}
-	return q.Now.Format("Today is Monday 2 January 2006.")
+	return questionOf(ctx).Readings()
 }
 
 // OnlyClocks reports whether all the offered tools are the clock's, whose results are whole answers.

@@ -6,7 +6,6 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
-	"maps"
 	"slices"
 	"strings"
 	"time"
@@ -72,25 +71,10 @@ func Find(offered []ai.Tool, name string) (ai.Tool, error) {
 	return offered[at], nil
 }
 
-func argumentsOf(input any) (any, error) {
-	switch fields := input.(type) {
-	case nil:
-		return struct{}{}, nil
-	case string:
-		return nil, fmt.Errorf("the arguments must be one JSON object, not %s", text.Line(fields, 200))
-	case map[string]any:
-		// Models write null for "not given", which the schema would refuse.
-		fields = maps.Clone(fields)
-		maps.DeleteFunc(fields, func(_ string, value any) bool { return value == nil })
-		return fields, nil
-	}
-	return input, nil
-}
-
 // Run makes a call inside the hooks of any middleware. Whatever goes wrong, a
 // panic too, is an error that the model can act on.
 func Run(ctx context.Context, tool ai.Tool, call ai.ToolRequest, hooks ...*ai.Hooks) (output string, err error) {
-	call.Input, err = argumentsOf(call.Input)
+	call.Input, err = argumentsFor(tool, call.Input)
 	if err != nil {
 		return "", err
 	}
@@ -100,7 +84,7 @@ func Run(ctx context.Context, tool ai.Tool, call ai.ToolRequest, hooks ...*ai.Ho
 		}
 	}()
 	run := func(ctx context.Context, p *ai.ToolParams) (*ai.MultipartToolResponse, error) {
-		return p.Tool.RunRawMultipart(ctx, p.Request.Input)
+		return runTool(ctx, p.Tool, p.Request.Input)
 	}
 	for _, h := range slices.Backward(hooks) {
 		if next := run; h.WrapTool != nil {

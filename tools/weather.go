@@ -1,6 +1,8 @@
 package tools
 
 import (
+	"github.com/usher/usher/tools/clock"
+
 	"cmp"
 	"context"
 	"errors"
@@ -50,26 +52,60 @@ func (l location) String() string {
 	return strings.Join(slices.DeleteFunc(slices.Compact([]string{l.Name, l.Admin1, l.Country}), func(s string) bool { return s == "" }), ", ")
 }
 
+// within reports whether the location is in a region, however that is written: UK, USA, TX, Bavaria.
+func (l location) within(region string) bool {
+	if slices.Contains([]string{words.Fold(l.Admin1), words.Fold(l.Country)}, words.Fold(region)) {
+		return true
+	}
+	return slices.ContainsFunc(clock.RegionCodes(region), func(code string) bool {
+		return code == l.CountryCode || strings.HasPrefix(code, l.CountryCode+".") && slices.Contains(clock.RegionCodes(l.Admin1), code)
+	})
+}
+
 // locate searches by the name alone, which is all that the service takes, and then picks by what follows a comma.
+// A common name has more places than one reply holds, so it is then searched for in each country that may be meant.
 func (w Weather) locate(ctx context.Context, place string) (location, error) {
 	parts := strings.Split(place, ",")
-	var reply struct{ Results []location }
-	geocoding := service{name: "Open-Meteo", url: cmp.Or(w.GeocodingURL, "https://geocoding-api.open-meteo.com")}
-	if err := geocoding.get(ctx, "v1/search", url.Values{"name": {strings.TrimSpace(parts[0])}, "count": {"20"}}, &reply); err != nil {
-		return location{}, err
+	for i := range parts {
+		parts[i] = strings.TrimSpace(parts[i])
 	}
-	if len(reply.Results) == 0 {
+	regions := parts[1:]
+	countries := []string{""}
+	for _, region := range regions {
+		for _, code := range clock.RegionCodes(region) {
+			if country := code[:2]; !slices.Contains(countries, country) {
+				countries = append(countries, country)
+			}
+		}
+	}
+	var others []string
+	for _, country := range countries {
+		found, err := w.search(ctx, parts[0], country)
+		if err != nil {
+			return location{}, err
+		}
+		for _, l := range found {
+			if !slices.ContainsFunc(regions, func(region string) bool { return !l.within(region) }) {
+				return l, nil
+			}
+			others = append(others, l.String())
+		}
+	}
+	if others == nil {
 		return location{}, fmt.Errorf("no place is called %q; give a town's name, and after a comma its country", place)
 	}
-	var names []string
-	for _, l := range reply.Results {
-		regions := []string{words.Fold(l.Admin1), words.Fold(l.Country), words.Fold(l.CountryCode)}
-		if !slices.ContainsFunc(parts[1:], func(part string) bool { return !slices.Contains(regions, words.Fold(strings.TrimSpace(part))) }) {
-			return l, nil
-		}
-		names = append(names, l.String())
+	return location{}, fmt.Errorf("%q was not found; write it as one of: %s", place, strings.Join(others[:min(len(others), 5)], "; "))
+}
+
+// search finds the places of a name, in one country or with "" anywhere.
+func (w Weather) search(ctx context.Context, name, countryCode string) ([]location, error) {
+	query := url.Values{"name": {name}, "count": {"20"}}
+	if countryCode != "" {
+		query.Set("countryCode", countryCode)
 	}
-	return location{}, fmt.Errorf("%q was not found; write it as one of: %s", place, strings.Join(names[:min(len(names), 5)], "; "))
+	var reply struct{ Results []location }
+	err := service{name: "Open-Meteo", url: cmp.Or(w.GeocodingURL, "https://geocoding-api.open-meteo.com")}.get(ctx, "v1/search", query, &reply)
+	return reply.Results, err
 }
 
 // forecast is Open-Meteo's reply, in which any value may be null.

@@ -38,9 +38,16 @@ func TestWeather(t *testing.T) {
 		"/v1/search?count=20&name=Paris": {200, `{"results": [
 			{"name": "Paris", "latitude": 48.85, "longitude": 2.35, "country_code": "FR", "admin1": "Île-de-France", "country": "France"},
 			{"name": "Paris", "latitude": 33.66, "longitude": -95.56, "country_code": "US", "admin1": "Texas", "country": "United States"}]}`},
-		"name=Nowhere": {200, `{"generationtime_ms": 0.5}`},
-		"name=Busy":    {429, `{"error": true, "reason": "Minutely API request limit exceeded."}`},
-		"name=Portal":  {200, `<html>`},
+		"countryCode=PE&name=Paris": {200, `{}`},
+		"count=20&name=London": {200, `{"results": [
+			{"name": "London", "latitude": 42.98, "longitude": -81.23, "country_code": "CA", "admin1": "Ontario", "country": "Canada"},
+			{"name": "London", "latitude": 51.5, "longitude": -0.12, "country_code": "GB", "admin1": "England", "country": "United Kingdom"}]}`},
+		"count=20&name=Newport":       {200, `{"results": [{"name": "Newport", "country_code": "US", "admin1": "Oregon", "country": "United States"}]}`},
+		"countryCode=IE&name=Newport": {200, `{"results": [{"name": "Newport", "latitude": 51.5, "country_code": "IE", "country": "Ireland"}]}`},
+		"latitude=51.5":               {200, `{}`},
+		"name=Nowhere":                {200, `{"generationtime_ms": 0.5}`},
+		"name=Busy":                   {429, `{"error": true, "reason": "Minutely API request limit exceeded."}`},
+		"name=Portal":                 {200, `<html>`},
 		"forecast_days=2&latitude=33.66&longitude=-95.56&timezone=auto": {200, `{"current": {"time": "2027-01-02T07:00", "temperature_2m": -1.5, "weather_code": 0, "wind_speed_10m": 7.9},
 			"daily": {"time": ["2027-01-02", "2027-01-03"], "weather_code": [61, null], "temperature_2m_min": [0, null], "temperature_2m_max": [9.1, 8], "precipitation_sum": [2.5, 0]}}`},
 		"latitude=48.85": {400, `{"error": true, "reason": "Cannot initialize WeatherVariable"}`},
@@ -49,7 +56,11 @@ func TestWeather(t *testing.T) {
 	for arguments, want := range map[string]string{
 		`{"place": "Paris, texas", "days": 2}`: "Now in Paris, Texas, United States: clear, -1.5 °C, wind 7.9 km/h.\nSaturday 2 January: light rain, 0 °C to 9.1 °C, precipitation 2.5 mm.\nSunday 3 January: unknown sky, unknown to 8 °C",
 		`{"place": "Paris"}`:                   "Error: Open-Meteo answered 400 (Cannot initialize", `{"place": "Paris, Peru"}`: "one of: Paris, Île-de-France, France; Paris, Texas",
-		`{"place": "Nowhere"}`: "no place is called", `{"place": "Busy"}`: "limit exceeded.); tell the user to try again later",
+		`{"place": "London, UK"}`:                "Now in London, England, United Kingdom",
+		`{"place": "London, England, U.K."}`:     "Now in London, England",
+		`{"place": "Paris, TX, USA", "days": 2}`: "Now in Paris, Texas",
+		`{"place": "Newport, Ireland"}`:          "Now in Newport, Ireland",
+		`{"place": "Nowhere"}`:                   "no place is called", `{"place": "Busy"}`: "limit exceeded.); tell the user to try again later",
 		`{"place": "Portal"}`: "cannot be read", `{"place": "Paris", "days": 30}`: "16 days at most",
 	} {
 		holds(t, use(t.Context(), weather, "weather", arguments), want)

@@ -1,7 +1,8 @@
 package ushertest
 
 import (
-	"encoding/json"
+	"cmp"
+	"errors"
 	"fmt"
 	"io"
 	"net/http"
@@ -13,10 +14,10 @@ import (
 	"unicode/utf8"
 )
 
-// Server plays a script on loopback as OpenAI, Anthropic, Gemini and Ollama.
+// Server plays a script on loopback as OpenAI, Azure, Anthropic, Gemini and Ollama.
 // Set its fields before the first request.
 type Server struct {
-	// URL is the base URL for every provider.
+	// URL is the base URL for every provider. With /responses after it, openai/… uses the Responses API.
 	URL string
 	// Window, if set, is the most tokens that a request may have. It is told
 	// beforehand only if Announce is set, and with Vague not even in the refusal.
@@ -28,34 +29,57 @@ type Server struct {
 	NoTools bool
 	// Parameters, if set, is the model's size, which it tells as Ollama and llama.cpp do.
 	Parameters int64
+	// Thinks has it sign each reply that has calls, as a reasoning model does, and hold requests to the provider's rule for signatures.
+	Thinks bool
+	// Refuses lists what the model lacks, by paths in a request's JSON, such as "temperature" or "reasoning.effort=none".
+	Refuses []string
+	// Dialect is that of its chat completions.
+	Dialect Dialect
+	// Whole, NoList and NoResponses are gateways' ways: a reply in one JSON body, no list of models, and no Responses API.
+	Whole, NoList, NoResponses bool
 
 	tb     testing.TB
 	script Script
 
-	mu         sync.Mutex
-	requests   []Request
-	overflows  int
-	missing    bool
-	signatures map[string]string
-}
-
-// protocol is one provider's way of saying things.
-type protocol interface {
-	parse(body []byte) (Request, error)
-	fail(w http.ResponseWriter, status int, message string)
-	overflow(tokens, window int) string
-	// stream sends the reply's text, calls pause, and sends the end if that returns true.
-	stream(w http.ResponseWriter, reply Reply, tokens int, pause func() bool)
+	mu        sync.Mutex
+	requests  []Request
+	overflows int
+	missing   bool
+	refusals  []string
+	// issued has each signed call by its ID.
+	issued map[string]issue
+	calls  int
+	cache  cache
 }
 
 // NewServer starts a server that lasts as long as the test, and fails the test on an invalid request.
 func NewServer(tb testing.TB, script Script) *Server {
-	s := &Server{tb: tb, script: script, signatures: map[string]string{}}
+	s := &Server{tb: tb, script: script, issued: map[string]issue{}, cache: cache{}}
+	always := func(p protocol) http.HandlerFunc { return s.handle(func(*http.Request) protocol { return p }) }
 	mux := http.NewServeMux()
-	mux.Handle("POST /v1/chat/completions", s.handle(openAI{}))
-	mux.Handle("POST /v1/messages", s.handle(anthropic{}))
-	mux.Handle("POST /v1beta/models/{model}", s.handle(gemini{}))
-	mux.Handle("POST /api/chat", s.handle(ollama{}))
+	mux.Handle("POST /v1/chat/completions", s.handle(func(*http.Request) protocol { return chat{s.Dialect} }))
+	mux.Handle("POST /v1/responses", s.handle(func(*http.Request) protocol {
+		if s.NoResponses {
+			return nil
+		}
+		return responses{}
+	}))
+	mux.Handle("POST /openai/v1/chat/completions", always(chat{azure}))
+	mux.Handle("POST /openai/deployments/{name}/chat/completions", s.handle(func(r *http.Request) protocol {
+		if r.URL.Query().Get("api-version") == "" {
+			return nil
+		}
+		return chat{azure}
+	}))
+	mux.Handle("POST /v1/messages", s.handle(func(r *http.Request) protocol { return anthropic{r.Header.Get("Anthropic-Version")} }))
+	mux.Handle("POST /v1beta/models/{model}", always(gemini{}))
+	mux.Handle("POST /v1/models/{model}", s.handle(func(r *http.Request) protocol {
+		if strings.Contains(r.PathValue("model"), "-latest") { // only v1beta has these aliases
+			return nil
+		}
+		return gemini{}
+	}))
+	mux.Handle("POST /api/chat", always(ollama{}))
 	s.describeModels(mux)
 	server := httptest.NewServer(mux)
 	tb.Cleanup(func() {
@@ -100,79 +124,102 @@ func (r Request) Tokens() int {
 }
 
 func (s *Server) authorized(r *http.Request) bool {
-	return s.Key == "" || slices.Contains([]string{strings.TrimPrefix(r.Header.Get("Authorization"), "Bearer "), r.Header.Get("X-Api-Key"), r.Header.Get("X-Goog-Api-Key")}, s.Key)
+	if strings.HasPrefix(r.URL.Path, "/openai/") {
+		return r.Header.Get("Api-Key") == s.Key
+	}
+	given := []string{strings.TrimPrefix(r.Header.Get("Authorization"), "Bearer "), r.Header.Get("X-Api-Key"), r.Header.Get("X-Goog-Api-Key")}
+	return s.Key == "" || slices.Contains(given, s.Key)
 }
 
-func (s *Server) handle(p protocol) http.HandlerFunc {
+// Refusals returns the messages of the requests that were refused for what the model lacks.
+func (s *Server) Refusals() []string {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return slices.Clone(s.refusals)
+}
+
+// handle takes a function, since the server's fields are set after it has started.
+func (s *Server) handle(protocolFor func(*http.Request) protocol) http.HandlerFunc {
 	return func(w http.ResponseWriter, hr *http.Request) {
+		p := protocolFor(hr)
+		if p == nil {
+			chat{}.fail(w, http.StatusNotFound, "Resource not found")
+			return
+		}
 		body, err := io.ReadAll(hr.Body)
 		if err != nil {
+			return
+		}
+		if !s.authorized(hr) {
+			p.fail(w, http.StatusUnauthorized, "Incorrect API key provided: "+hr.Header.Get("Authorization"))
 			return
 		}
 		r, err := p.parse(body)
 		r.Context = hr.Context()
 		r.Body = string(body)
-		status, message := s.admit(p, r, err)
-		if !s.authorized(hr) {
-			status = http.StatusUnauthorized
-			message = "Incorrect API key provided: " + hr.Header.Get("Authorization")
+		reply, err := s.admit(p, &r, err)
+		if err != nil {
+			p.fail(w, http.StatusBadRequest, err.Error())
+			return
 		}
-		reply := Reply{Status: status, Text: message}
-		if status == 0 {
-			reply = s.script(r)
-		}
+		reply.Reply = s.script(r.Request)
 		if reply.Status != 0 {
 			w.Header().Set("Retry-After", reply.RetryAfter)
 			p.fail(w, reply.Status, reply.Text)
 			return
 		}
-		s.sign(reply.Calls)
-		p.stream(w, reply, r.Tokens(), func() bool {
+		reply.Reply = s.sign(r, reply.Reply)
+		reply.pause = func() bool {
 			if reply.Hang {
 				<-hr.Context().Done()
 			}
 			return !reply.Hang && !reply.Cut
-		})
+		}
+		p.stream(w, reply)
 	}
 }
 
-// admit returns the status and message with which to refuse a request, or 0.
-func (s *Server) admit(p protocol, r Request, err error) (int, string) {
+// admit returns a reply that has only its counts, or the error with which to refuse the request.
+func (s *Server) admit(p protocol, r *incoming, unreadable error) (outgoing, error) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	if err == nil {
-		err = r.Validate()
-	}
-	for _, m := range r.Messages {
-		for _, c := range m.Calls {
-			if want := s.signatures[c.Name]; c.Signature != want {
-				err = fmt.Errorf("the call of %s has the signature %q and not %q", c.Name, c.Signature, want)
-			}
-		}
-	}
-	switch {
-	case err != nil:
+	if err := cmp.Or(unreadable, r.Validate(), s.checkSignatures(p, *r)); err != nil {
 		s.tb.Errorf("invalid request: %v\n%.2000s", err, r.Body)
-		return http.StatusBadRequest, err.Error()
-	case s.NoTools && len(r.Tools) > 0:
-		return http.StatusBadRequest, "this model does not support tools"
-	case s.Window > 0 && r.Tokens() > s.Window:
+		return outgoing{}, err
+	}
+	if refusal := s.refusal(p, *r); refusal != "" {
+		s.refusals = append(s.refusals, refusal)
+		return outgoing{}, errors.New(refusal)
+	}
+	if s.Window > 0 && r.Tokens() > s.Window {
 		s.overflows++
 		if s.Vague {
-			return http.StatusBadRequest, "the input exceeds the context window"
+			return outgoing{}, errors.New("the input exceeds the context window")
 		}
-		return http.StatusBadRequest, p.overflow(r.Tokens(), s.Window)
+		return outgoing{}, errors.New(p.overflow(r.Tokens(), s.Window))
 	}
-	s.requests = append(s.requests, r)
-	return 0, ""
+	reply := outgoing{tokens: r.Tokens(), whole: s.Whole}
+	reply.cached, reply.written = s.cache.use(p.caching(), *r)
+	r.Cached = reply.cached
+	s.requests = append(s.requests, r.Request)
+	return reply, nil
 }
 
-func (s *Server) sign(calls []Call) {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	for _, c := range calls {
-		s.signatures[c.Name] = c.Signature
+// refusal returns the provider's words for what a request has and the model lacks, or "".
+func (s *Server) refusal(p protocol, r incoming) string {
+	if s.NoTools && len(r.Tools) > 0 {
+		return "this model does not support tools"
 	}
+	for _, refused := range s.Refuses {
+		parameter, value, _ := strings.Cut(refused, "=")
+		if given := r.Parameter(parameter); given != "" && (value == "" || value == given) {
+			return p.refusal(parameter, value)
+		}
+	}
+	if c, ok := p.(chat); ok {
+		return c.dialectRefusal(r)
+	}
+	return ""
 }
 
 func (s *Server) describeModels(mux *http.ServeMux) {
@@ -181,6 +228,10 @@ func (s *Server) describeModels(mux *http.ServeMux) {
 			window := 0
 			if s.Announce {
 				window = s.Window
+			}
+			if s.NoList {
+				http.NotFound(w, r)
+				return
 			}
 			if !s.authorized(r) {
 				w.WriteHeader(http.StatusUnauthorized)
@@ -197,39 +248,4 @@ func (s *Server) describeModels(mux *http.ServeMux) {
 	mux.HandleFunc("POST /api/show", s.show)
 	mux.HandleFunc("POST /api/pull", s.pull)
 	mux.HandleFunc("POST /api/copy", func(http.ResponseWriter, *http.Request) {})
-}
-
-func (s *Server) show(w http.ResponseWriter, _ *http.Request) {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	if s.missing {
-		ollama{}.fail(w, http.StatusNotFound, "model 'test' not found")
-		return
-	}
-	capabilities := `["completion", "thinking", "tools"]`
-	window := 131072
-	if s.NoTools {
-		capabilities = `["completion"]`
-	}
-	if s.Announce {
-		window = s.Window
-	}
-	fmt.Fprintf(w, `{"capabilities": %s, "model_info": {"general.architecture": "llama", "llama.context_length": %d, "general.parameter_count": %d}}`,
-		capabilities, window, s.Parameters)
-}
-
-func (s *Server) pull(w http.ResponseWriter, r *http.Request) {
-	fmt.Fprintln(w, `{"status": "pulling manifest"}`)
-	var in struct{ Model string }
-	if json.NewDecoder(r.Body).Decode(&in) != nil || in.Model != "test" && !strings.HasSuffix(in.Model, "/library/test:latest") {
-		fmt.Fprintln(w, `{"error": "pull model manifest: file does not exist"}`)
-		return
-	}
-	for _, done := range []int{0, 1 << 20, 2 << 20} {
-		fmt.Fprintf(w, `{"status": "pulling 0a1b", "digest": "sha256:0a1b", "total": %d, "completed": %d}`+"\n", 2<<20, done)
-	}
-	fmt.Fprintln(w, `{"status": "success"}`)
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	s.missing = false
 }

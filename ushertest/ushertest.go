@@ -9,6 +9,7 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"regexp"
 	"slices"
 	"strings"
 
@@ -30,6 +31,8 @@ type Request struct {
 	Schema string
 	// Body is the request as it came over HTTP.
 	Body string
+	// Cached is how many of its tokens a [Server] found in its prompt cache.
+	Cached int
 }
 
 // Message has the role system, user, assistant or tool. A tool message is one call's result.
@@ -69,10 +72,12 @@ func Use(tool, arguments string) Reply {
 	return Reply{Calls: []Call{{Name: tool, Arguments: arguments}}}
 }
 
-// System returns the system text.
+var dateLine = regexp.MustCompile(`\n\nToday is \w+ \d+ \w+ \d+\.`)
+
+// System returns the system text, without the date that follows an agent's instructions.
 func (r Request) System() string {
 	if r.Messages[0].Role == "system" {
-		return r.Messages[0].Text
+		return dateLine.ReplaceAllString(r.Messages[0].Text, "")
 	}
 	return ""
 }
@@ -87,6 +92,17 @@ func (r Request) Text() string {
 		all.WriteString(m.Text + "\n")
 	}
 	return all.String()
+}
+
+// Parameter returns the value at a path in the body, such as "reasoning.effort", or "". A string has no quotes.
+func (r Request) Parameter(path string) string {
+	value := json.RawMessage(r.Body)
+	for name := range strings.SplitSeq(path, ".") {
+		var fields map[string]json.RawMessage
+		_ = json.Unmarshal(value, &fields) // what is no object has no fields
+		value = fields[name]
+	}
+	return strings.Trim(string(value), `"`)
 }
 
 // Routing reports whether this is the supervisor's routing call.

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"fmt"
 	"io"
+	"math"
 	"strings"
 
 	"github.com/charmbracelet/x/ansi"
@@ -23,7 +24,7 @@ func Explain(w io.Writer, st Style, r *turn.Record, width int) {
 	if r.Status != turn.OK {
 		fmt.Fprintln(&head, st.Bad(describeStatus(r)))
 	}
-	fmt.Fprintf(&head, "%s · %s\n", Plural(r.Usage.Calls, "model call"), describeTokens(r.Usage))
+	fmt.Fprintf(&head, "%s · %s · cost %s\n", Plural(r.Usage.Calls, "model call"), describeTokens(r.Usage), Cost(r.Usage))
 	if r.Usage.WastedCalls > 0 {
 		fmt.Fprintf(&head, "%d of those tokens went on a wrong guess\n", r.Usage.WastedTokens)
 	}
@@ -65,6 +66,24 @@ func describeTokens(u turn.Usage) string {
 		return fmt.Sprintf("%d tokens in (%d cached), %d out", u.InputTokens, u.CachedTokens, u.OutputTokens)
 	}
 	return fmt.Sprintf("%d tokens in, %d out", u.InputTokens, u.OutputTokens)
+}
+
+// Cost writes a usage's cost, or that it is unknown.
+func Cost(u turn.Usage) string {
+	dollars, known := u.Cost()
+	if !known {
+		return "unknown"
+	}
+	return Dollars(dollars)
+}
+
+// Dollars writes an amount in cents, or to three digits if it is less than a dollar, since a call may cost a thousandth of a cent.
+func Dollars(amount float64) string {
+	if amount == 0 {
+		return "$0"
+	}
+	decimals := max(2, 2-int(math.Floor(math.Log10(amount))))
+	return fmt.Sprintf("$%.*f", decimals, amount)
 }
 
 // Duration writes milliseconds in the unit that suits them.
@@ -136,6 +155,9 @@ func (t *stepTree) describe(s *turn.Step, nested bool) (title string, details []
 		t.calls++
 		title = fmt.Sprintf("call %d: %s", t.calls, text.Plain(s.Name))
 		details = []string{describeTokens(s.Usage) + "; saw " + describeSeen(s.View)}
+		if s.Usage.CostUSD != nil {
+			title += ", " + Cost(s.Usage)
+		}
 	case turn.ToolStep:
 		title = describeCall(*s)
 		details = []string{"← " + describeResult(*s, 300)}

@@ -59,6 +59,9 @@ func (r *Renderer) Show(e turn.Event) {
 			r.spoken = true
 			r.open = true
 		}
+	case turn.Retracted:
+		r.endLine()
+		r.Note("that was the model's reasoning, which its server did not mark; it is not kept, and will be told apart from now on")
 	case turn.Reasoning:
 		r.think(e.Text)
 		r.Status(e.Agent + " is thinking")

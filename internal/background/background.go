@@ -2,6 +2,8 @@
 package background
 
 import (
+	"github.com/usher/usher/internal/crash"
+
 	"context"
 	"sync"
 	"time"
@@ -27,7 +29,11 @@ func (g *Group) Go(ctx context.Context, work func(context.Context)) context.Canc
 	g.running.Go(func() {
 		defer cancel()
 		defer detach()
-		work(ctx)
+		// All such work is done again when it is next needed, and there its failure can be reported.
+		_ = crash.Guard("background work", func() error {
+			work(ctx)
+			return nil
+		})
 	})
 	return cancel
 }

@@ -1,10 +1,22 @@
-// Package jsonvalue converts, compares and writes values by their JSON form.
+// Package jsonvalue reads, converts, compares and writes values by their JSON form. Numbers stay as they were written.
 package jsonvalue
 
 import (
+	"bytes"
 	"encoding/json"
 	"reflect"
 )
+
+// Decode is [json.Unmarshal], except that a number in an untyped place becomes a
+// [json.Number]. As a float64, an ID above 2^53 would turn into another ID.
+func Decode(data []byte, into any) error {
+	if !json.Valid(data) {
+		return json.Unmarshal(data, into) // a decoder would overlook what follows the first value
+	}
+	decoder := json.NewDecoder(bytes.NewReader(data))
+	decoder.UseNumber()
+	return decoder.Decode(into)
+}
 
 // Convert copies between two types that are the same in JSON.
 func Convert(from, to any) error {
@@ -12,13 +24,14 @@ func Convert(from, to any) error {
 	if err != nil {
 		return err
 	}
-	return json.Unmarshal(data, to)
+	return Decode(data, to)
 }
 
 // Equal reports whether two values are the same as JSON, whatever their types and the order of their keys.
+// Numbers are compared as JavaScript reads them, since a value may have been through a client.
 func Equal(a, b any) bool {
 	var treeA, treeB any
-	return Convert(a, &treeA) == nil && Convert(b, &treeB) == nil && reflect.DeepEqual(treeA, treeB)
+	return json.Unmarshal([]byte(String(a)), &treeA) == nil && json.Unmarshal([]byte(String(b)), &treeB) == nil && reflect.DeepEqual(treeA, treeB)
 }
 
 // String writes a value that is known to have a JSON form.

@@ -97,6 +97,6 @@ func (t textless) Attributes() []attribute.KeyValue {
 	safe := []string{"name", "state", "path", "type", "isRoot", "isFailureSource", "metadata:subtype"}
 	return slices.DeleteFunc(slices.Clone(t.ReadOnlySpan.Attributes()), func(a attribute.KeyValue) bool {
 		key := strings.TrimPrefix(string(a.Key), "genkit:")
-		return !slices.Contains(safe, key) && !strings.HasPrefix(key, "metadata:usher:")
+		return !slices.Contains(safe, key) && !strings.HasPrefix(key, "metadata:usher:") && !strings.HasPrefix(key, "gen_ai.")
 	})
 }

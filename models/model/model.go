@@ -3,33 +3,15 @@
 package model
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
-	"reflect"
 	"strings"
-	"sync/atomic"
 
 	"github.com/firebase/genkit/go/ai"
 	"github.com/firebase/genkit/go/genkit"
-
-	"github.com/usher/usher/internal/jsonvalue"
 )
-
-// Unsigned returns messages without one model's reasoning and signatures, which another would refuse.
-func Unsigned(messages []*ai.Message) (plain []*ai.Message) {
-	for _, m := range messages {
-		next := &ai.Message{Role: m.Role}
-		for _, p := range m.Content {
-			if part := *p; !p.IsReasoning() {
-				part.Metadata = nil
-				next.Content = append(next.Content, &part)
-			}
-		}
-		plain = append(plain, next)
-	}
-	return plain
-}
 
 // Model is a Genkit model and what usher needs to know to use it well.
 type Model struct {
@@ -38,11 +20,14 @@ type Model struct {
 	// Key tells it from the same model on another server.
 	Key string
 	Profile
+	// Quirks complete the profile with what only calls can show.
+	Quirks Quirks
 
 	Server Server
 
-	g        *genkit.Genkit
-	prompted atomic.Bool
+	g *genkit.Genkit
+	// defined is set if the model is a [Provider]'s, and not a Genkit plugin's.
+	defined bool
 }
 
 // Server is what a provider tells of the server that a model is on.
@@ -51,8 +36,12 @@ type Server struct {
 	Check func(context.Context) (window int, err error)
 	// HidesWindow is set where the server is known not to tell the window.
 	HidesWindow bool
-	// Ollama is set where the server takes the settings that are Ollama's alone.
-	Ollama bool
+	// ListedWindow is the window that the catalogue gives the model, or 0.
+	ListedWindow int
+	// MayStartInThought is set if the model is likely to reason without an opening tag, until a reply has shown it.
+	MayStartInThought bool
+	// Provider is the provider's name in OpenTelemetry, where that is not the start of the model's.
+	Provider string
 	// Advice is the way out of each kind of error.
 	Advice map[Kind]string
 	// Secret is the key, which is kept out of errors.
@@ -74,13 +63,13 @@ func (m *Model) Check(ctx context.Context) (window int, err error) {
 	return window, nil
 }
 
-// AskWindow returns the window if the server tells it, and otherwise 0.
+// AskWindow returns the window if the server or the catalogue tells it, and otherwise 0.
 func (m *Model) AskWindow(ctx context.Context) int {
 	if m.Server.HidesWindow {
-		return 0
+		return m.Server.ListedWindow
 	}
 	window, _ := m.Check(ctx) // the call that follows will meet any real fault
-	return window
+	return cmp.Or(window, m.Server.ListedWindow)
 }
 
 // Request is one call to a model.
@@ -98,6 +87,8 @@ type Request struct {
 	Hooks []*ai.Hooks
 	// Stream, if set, gets the answer and the reasoning as they arrive.
 	Stream func(text string, reasoning bool)
+	// Retract, if set, is given the answer so far when that turns out to have been reasoning.
+	Retract func(text string)
 }
 
 // Reply is a whole reply that has text or tool calls.
@@ -110,9 +101,6 @@ type Reply struct {
 	Finish ai.FinishReason
 	Usage  ai.GenerationUsage
 }
-
-// ReadRateKey is the custom usage in which a provider reports uncached prompt tokens a second.
-const ReadRateKey = "readRate"
 
 // ReadRate is how many prompt tokens the server read a second, or 0 if it did not say.
 func (r *Reply) ReadRate() float64 { return r.Usage.Custom[ReadRateKey] }
@@ -134,7 +122,7 @@ func (r *Reply) CutReason() string {
 // Generate makes one attempt. Its error is the context's, or an [*Error].
 // It runs no tools, and a reply that is cut or blank is an error.
 func (m *Model) Generate(ctx context.Context, req Request) (*Reply, error) {
-	prompted := m.prompted.Load()
+	prompted := m.Prompted()
 	reply, err := m.generate(ctx, req, prompted)
 	if e, ok := errors.AsType[*Error](err); ok && e.Kind == NoTools && !prompted {
 		m.PromptTools()
@@ -144,64 +132,10 @@ func (m *Model) Generate(ctx context.Context, req Request) (*Reply, error) {
 }
 
 // PromptTools has tools described in the prompt from now on, for a model that cannot call them.
-func (m *Model) PromptTools() { m.prompted.Store(true) }
+func (m *Model) PromptTools() { m.Quirks.add(cannotCallTools, "") }
 
 // Prompted reports whether the model has turned out to need its tools described in the prompt.
-func (m *Model) Prompted() bool { return m.prompted.Load() }
-
-func (m *Model) generate(ctx context.Context, req Request, prompted bool) (*Reply, error) {
-	messages, offered := AsSent(req.Messages, req.Tools, prompted)
-	use := []ai.Middleware{offer(offered, req.Schema)}
-	for _, h := range req.Hooks {
-		use = append(use, built{&ai.Hooks{WrapGenerate: h.WrapGenerate, WrapModel: h.WrapModel}})
-	}
-	reader := newReader(req.Tools, req.Stream)
-	reader.answerLoop = loopGuard{prompt: lastText(req.Messages), userText: req.UserText, large: !m.Small()}
-	reader.reasoningLoop = reader.answerLoop
-	if m.Small() && req.Schema == nil {
-		reader.echo = newEchoFilter(req.Instructions, req.UserText)
-	}
-	// Not every plugin stops at an error from the stream's callback.
-	callCtx, stop := context.WithCancel(ctx)
-	defer stop()
-	options := []ai.GenerateOption{
-		ai.WithModelName(m.Name), ai.WithMessages(messages...), ai.WithUse(use...), ai.WithReturnToolRequests(true),
-		ai.WithStreaming(func(_ context.Context, chunk *ai.ModelResponseChunk) error {
-			reader.read(chunk.Content)
-			if reader.looping {
-				stop()
-				return callCtx.Err()
-			}
-			return nil
-		}),
-	}
-	if !m.Server.Ollama { // Genkit's plugins refuse settings that they do not know
-		req.Settings.Think = nil
-		req.Settings.RepeatPenalty = 0
-	}
-	if !reflect.ValueOf(req.Settings).IsZero() {
-		// Each plugin has a config type of its own, and a map is what they all take.
-		var config map[string]any
-		if err := jsonvalue.Convert(req.Settings, &config); err != nil {
-			return nil, m.Explain(err)
-		}
-		options = append(options, ai.WithConfig(config))
-	}
-	resp, err := genkit.Generate(callCtx, m.g, options...)
-	var reply *Reply
-	if reader.looping {
-		reply, err = reader.cutShort()
-	} else if err == nil {
-		reply, err = reader.finish(resp)
-	}
-	switch {
-	case err == nil:
-		return reply, nil
-	case ctx.Err() != nil:
-		return nil, ctx.Err()
-	}
-	return nil, m.Explain(err)
-}
+func (m *Model) Prompted() bool { return m.Quirks.has(cannotCallTools) }
 
 // Explain makes err one line with the model, the cause and the way out.
 func (m *Model) Explain(err error) *Error {
@@ -218,34 +152,4 @@ func (m *Model) Explain(err error) *Error {
 		e.Message = strings.TrimSuffix(e.Message, ".") + "; " + advice
 	}
 	return e
-}
-
-// offer puts tools in a request without registering them, so that Genkit can never run one.
-// The schema goes the same way, so that Genkit adds no instructions of its own for it.
-func offer(tools []*ai.ToolDefinition, schema map[string]any) built {
-	return built{&ai.Hooks{WrapModel: func(ctx context.Context, p *ai.ModelParams, next ai.ModelNext) (*ai.ModelResponse, error) {
-		p.Request.Tools = tools
-		if schema != nil {
-			p.Request.Output = &ai.ModelOutputConfig{Format: "json", Constrained: true, Schema: schema}
-		}
-		return next(ctx, p)
-	}}}
-}
-
-// built is middleware whose hooks have been made already.
-type built struct{ hooks *ai.Hooks }
-
-func (built) Name() string                             { return "usher" }
-func (b built) New(context.Context) (*ai.Hooks, error) { return b.hooks, nil }
-
-// Define registers a provider's function as the Genkit model behind m.
-func (m *Model) Define(generate ai.ModelActionFunc[Settings]) {
-	supports := &ai.ModelSupports{Multiturn: true, SystemRole: true, Tools: true, Constrained: ai.ConstrainedSupportAll}
-	genkit.DefineModelAction(m.g, m.Name, &ai.ModelOptions{Supports: supports},
-		func(ctx context.Context, req *ai.ModelRequest, s Settings, stream ai.ModelStreamCallback) (*ai.ModelResponse, error) {
-			if stream == nil {
-				stream = func(context.Context, *ai.ModelResponseChunk) error { return nil }
-			}
-			return generate(ctx, req, s, stream)
-		})
 }

@@ -19,6 +19,9 @@ type Profile struct {
 	Hosted bool
 	// Schemas is set if the server can hold a reply to a JSON schema.
 	Schemas bool
+	// Price is nil if it is unknown. PriceIsUsers is set if the user has stated it, and so it counts before what a server says it has charged.
+	Price        *Price
+	PriceIsUsers bool
 }
 
 // Small reports whether the model invents what it should look up, garbles the

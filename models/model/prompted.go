@@ -117,6 +117,7 @@ func parseCalls(s string, tools []*ai.ToolDefinition) (calls []*ai.ToolRequest, 
 // readCalls reads the call or list of calls that s starts with. The length is 0 if there is none.
 func readCalls(s string) (calls []printedCall, length int) {
 	decoder := json.NewDecoder(strings.NewReader(s))
+	decoder.UseNumber()
 	var err error
 	if s[0] == '[' {
 		err = decoder.Decode(&calls)
@@ -137,7 +138,7 @@ func arguments(input any) any {
 		raw = jsonvalue.String(input)
 	}
 	var object map[string]any
-	if json.Unmarshal([]byte(cmp.Or(strings.TrimSpace(raw), "{}")), &object) != nil {
+	if jsonvalue.Decode([]byte(cmp.Or(strings.TrimSpace(raw), "{}")), &object) != nil {
 		return raw
 	}
 	if object == nil {

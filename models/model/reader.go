@@ -26,6 +26,14 @@ type reader struct {
 	answer   strings.Builder
 	streamed bool
 
+	// mayBeThought is set while the answer so far could still turn out to be reasoning, which retract then takes back.
+	mayBeThought bool
+	retract      func(text string)
+	// reasoned is set once the reply has had reasoning that was marked as such, and closedUnopened if only its end was.
+	reasoned, closedUnopened bool
+	// unclosed is the text that has been read in the state unopened.
+	unclosed strings.Builder
+
 	echo *echoFilter
 	// looping is set once the answer or the reasoning has begun to repeat itself without end.
 	looping                   bool
@@ -37,6 +45,7 @@ type readerState int
 const (
 	starting readerState = iota
 	thinking
+	unopened // in reasoning that had no opening tag
 	answering
 	calling // all the rest is held
 )
@@ -45,7 +54,7 @@ func newReader(tools []*ai.ToolDefinition, stream func(string, bool)) *reader {
 	if stream == nil {
 		stream = func(string, bool) {}
 	}
-	return &reader{tools: tools, stream: stream, echo: new(echoFilter)}
+	return &reader{tools: tools, stream: stream, retract: func(string) {}, echo: new(echoFilter)}
 }
 
 func (r *reader) read(parts []*ai.Part) {
@@ -81,46 +90,76 @@ func (r *reader) advance() bool {
 		}
 		return true
 	case thinking:
-		thought, found := r.upTo(thinkClose)
+		thought, _, found := r.upTo(thinkClose)
 		if thought != "" {
 			r.think(thought)
 		}
 		if found {
-			r.held = strings.TrimLeft(r.held[len(thinkClose):], " ")
-			r.state = starting
+			r.endThought()
 		}
 		return found
+	case unopened:
+		return r.readUnopened()
 	case answering:
-		if len(r.tools) == 0 {
-			r.flush()
-			return false
-		}
-		said, found := r.upTo(callOpen)
-		r.say(said)
-		if found {
-			r.state = calling
-		}
+		return r.readAnswer()
 	case calling:
 	}
 	return false
 }
 
-// upTo takes the held text before tag, or before what may be its beginning.
-func (r *reader) upTo(tag string) (before string, found bool) {
-	at := strings.Index(r.held, tag)
-	found = at >= 0
-	if !found {
-		at = strings.LastIndexByte(r.held, '<')
-		if at < 0 || !strings.HasPrefix(tag, r.held[at:]) {
-			at = len(r.held)
+// readAnswer passes on the answer up to any tag, and reports whether there is more to read.
+func (r *reader) readAnswer() bool {
+	var tags []string
+	if len(r.tools) > 0 {
+		tags = append(tags, callOpen)
+	}
+	if r.mayBeThought {
+		tags = append(tags, thinkClose)
+	}
+	said, tag, found := r.upTo(tags...)
+	r.say(said)
+	switch {
+	case tag == callOpen:
+		r.state = calling
+	case r.held == thinkClose: // what follows the tag tells what it is
+		return false
+	case tag == thinkClose && r.closesThought():
+		r.retractAnswer()
+	case tag == thinkClose:
+		r.mayBeThought = false
+	}
+	return found
+}
+
+// upTo takes the held text before the first of the tags, or before what may be the beginning of one.
+func (r *reader) upTo(tags ...string) (before, tag string, found bool) {
+	at := len(r.held)
+	last := strings.LastIndexByte(r.held, '<')
+	for _, t := range tags {
+		whole := strings.Index(r.held, t)
+		switch {
+		case 0 <= whole && whole <= at:
+			at = whole
+			tag = t
+		case 0 <= last && last < at && strings.HasPrefix(t, r.held[last:]):
+			at = last
 		}
 	}
 	before = r.held[:at]
 	r.held = r.held[at:]
-	return before, found
+	return before, tag, tag != ""
+}
+
+// endThought drops the closing tag that the held text starts with.
+func (r *reader) endThought() {
+	r.held = strings.TrimLeft(r.held[len(thinkClose):], " ")
+	r.mayBeThought = false
+	r.state = starting
 }
 
 func (r *reader) think(s string) {
+	r.reasoned = true
+	r.mayBeThought = false
 	r.stream(s, true)
 	r.looping = r.looping || r.reasoningLoop.add(s)
 }
@@ -151,12 +190,18 @@ func (r *reader) flush() {
 // finish settles what is held, now that the reply is whole.
 func (r *reader) finish(resp *ai.ModelResponse) (*Reply, error) {
 	message := cmp.Or(resp.Message, &ai.Message{})
-	parts := message.Content
+	parts := slices.DeleteFunc(slices.Clone(message.Content), func(p *ai.Part) bool { return p == nil })
 	if !r.streamed { // not every Genkit model streams
 		r.read(slices.DeleteFunc(slices.Clone(parts), (*ai.Part).IsReasoning))
 	}
+	if r.mayBeThought && r.held == thinkClose {
+		r.read([]*ai.Part{ai.NewTextPart("\n")})
+	}
+	if r.state == unopened && resp.FinishReason != ai.FinishReasonLength {
+		r.answerUnclosed()
+	}
 	var printed []*ai.ToolRequest
-	if r.state != thinking {
+	if r.state != thinking && r.state != unopened {
 		var isCall bool
 		printed, isCall = parseCalls(r.held, r.tools)
 		if !isCall && (r.answer.Len() > 0 || strings.TrimSpace(r.held) != "") {

@@ -21,6 +21,11 @@ func readSplit(reply string, at int) string {
 			said.WriteString(text)
 		}
 	})
+	r.mayBeThought = true
+	r.retract = func(text string) {
+		thought.WriteString(text)
+		said.Reset()
+	}
 	r.read([]*ai.Part{ai.NewTextPart(reply[:at])})
 	r.read([]*ai.Part{ai.NewTextPart(reply[at:])})
 	result, err := r.finish(&ai.ModelResponse{Message: ai.NewModelTextMessage(reply)})
@@ -41,9 +46,19 @@ func TestEveryShapeSplitAtEveryByte(t *testing.T) {
 	const call = `{"name": "clock", "arguments": {"place": "Köln"}}`
 	const parsed = `clock{"place":"Köln"}`
 	for reply, want := range map[string]string{
-		"plain < text":                                  "|plain < text|",
-		"\n\n  indented":                                "|  indented|",
-		"<think>a < b</think>\n\nanswer":                "a < b|answer|",
+		"plain < text":                   "|plain < text|",
+		"\n\n  indented":                 "|  indented|",
+		"<think>a < b</think>\n\nanswer": "a < b|answer|",
+		"a < b\n</think>\n\nanswer":      "a < b\n|answer|",
+		"so it is 4 </think>answer":      "so it is 4 |answer|",
+		"</think>answer":                 "|answer|",
+		"hm</think><tool_call>" + call:   "hm||" + parsed,
+		"hm</think>":                     "error",
+		"The tag </think> ends it.":      "|The tag </think> ends it.|",
+		"Write `x</think>` there":        "|Write `x</think>` there|",
+		"A pair: <think>a</think>b":      "|A pair: <think>a</think>b|",
+		"<think>a</think>b</think>c":     "a|b</think>c|",
+		`{"name": "clock", "arguments": {"id": 9007199254740993}}`: `||clock{"id":9007199254740993}`,
 		"<thin ice":                                     "|<thin ice|",
 		"use <think> tags":                              "|use <think> tags|",
 		"<think>never ends":                             "error",
@@ -95,7 +110,13 @@ func TestClassify(t *testing.T) {
 		{400, `{"message":"This model's maximum context length is 8192 tokens. However, your request has 9001 input tokens."}`, Error{Kind: Overflow, Window: 8192, Counted: 9001}},
 		{500, `{"error":"the input length exceeds the context length"}`, Error{Kind: Overflow}},
 		{413, `<html>too large</html>`, Error{Kind: Overflow}},
-		{429, `{"error":{"code":"insufficient_quota","message":"check your plan"}}`, Error{Kind: Rejected}},
+		{429, `{"error":{"code":"insufficient_quota","message":"check your plan"}}`, Error{Kind: OutOfCredit}},
+		{400, `{"error":{"message":"Your credit balance is too low to access the Anthropic API."}}`, Error{Kind: OutOfCredit}},
+		{413, `{"error":{"message":"Request too large for model m on tokens per minute (TPM): Limit 6000, Requested 15041, please reduce your message size and try again.","code":"rate_limit_exceeded"}}`, Error{Kind: Transient, RateLimited: true, Allowance: 6000}},
+		{429, `{"error":{"message":"Rate limit reached on tokens per minute (TPM): Limit 6000, Used 5000, Requested 2000. Please try again in 1m2.5s."}}`, Error{Kind: Transient, RateLimited: true, RetryAfter: 62500 * time.Millisecond}},
+		{400, `{"error":{"message":"Provider returned error","metadata":{"raw":"{\"error\":{\"message\":\"prompt is too long: 9000 tokens \\u003e 8000 maximum\"}}"}}}`, Error{Kind: Overflow, Window: 8000, Counted: 9000}},
+		{0, `{"error":{"code":502,"message":"Upstream hung up"}}`, Error{Kind: Transient}},
+		{400, `{"error":{"message":"Input tokens exceed the configured limit of 272000 tokens. Your messages resulted in 300000 tokens."}}`, Error{Kind: Overflow, Window: 272000, Counted: 300000}},
 		{429, `{"error":{"details":[{"retryDelay":"7s"}]}}`, Error{Kind: Transient, RateLimited: true, RetryAfter: 7 * time.Second}},
 		{400, `{"error":{"message":"API key not valid. Please pass a valid API key."}}`, Error{Kind: Auth}},
 		{400, `{"error":{"message":"\"auto\" tool choice requires --enable-auto-tool-choice"}}`, Error{Kind: NoTools}},
@@ -104,6 +125,8 @@ func TestClassify(t *testing.T) {
 	} {
 		got := *Classify(c.code, http.Header{}, c.body)
 		got.Message = ""
+		got.code = 0
+		got.body = ""
 		if got != c.want {
 			t.Errorf("%d %s\n got %+v\nwant %+v", c.code, c.body, got, c.want)
 		}

@@ -2,6 +2,7 @@ package model
 
 import (
 	"cmp"
+	"maps"
 	"slices"
 
 	"github.com/firebase/genkit/go/ai"
@@ -34,11 +35,37 @@ func AsSent(messages []*ai.Message, tools []*ai.ToolDefinition, prompted bool) (
 // Describe returns what a model is told of a tool: no more than it needs, since every call pays for it.
 func Describe(tool ai.Tool) *ai.ToolDefinition {
 	full := tool.Definition()
-	schema := map[string]any{"type": "object", "properties": map[string]any{}}
+	schema := map[string]any{}
+	properties := map[string]any{}
 	for key, value := range full.InputSchema {
-		if key != "$schema" && key != "$id" && (key != "additionalProperties" || value != false) {
-			schema[key] = value
+		switch key {
+		case "$schema", "$id", "not", "enum":
+		case "properties":
+			own, _ := value.(map[string]any)
+			maps.Copy(properties, own)
+		case "anyOf", "oneOf", "allOf": // OpenAI and Anthropic refuse these at the top, so the model is shown all their properties
+			addProperties(properties, value)
+		default:
+			if value != nil && (key != "additionalProperties" || value != false) {
+				schema[key] = value
+			}
 		}
 	}
+	schema["type"] = "object"
+	schema["properties"] = properties
 	return &ai.ToolDefinition{Name: full.Name, Description: full.Description, InputSchema: schema}
+}
+
+// addProperties adds those of a list of schemas whose names are new.
+func addProperties(properties map[string]any, list any) {
+	schemas, _ := list.([]any)
+	for _, each := range schemas {
+		schema, _ := each.(map[string]any)
+		more, _ := schema["properties"].(map[string]any)
+		for name, property := range more {
+			if properties[name] == nil {
+				properties[name] = property
+			}
+		}
+	}
 }

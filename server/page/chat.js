@@ -145,6 +145,10 @@ class Chat {
       if (event.kind === 'handed_back') view.node.remove();
       if (event.kind === 'tool_called') view.calls.append(callLine(event.step));
       if (event.kind === 'text') fill(view.body, markdown(view.text += content[0].text));
+      if (event.kind === 'retracted') {
+        view.text = view.text.slice(0, -event.text.length);
+        fill(view.body, markdown(view.text));
+      }
       this.follow();
     };
   }

@@ -20,6 +20,15 @@ export const count = (n, noun) => `${n} ${noun}${n === 1 ? '' : 's'}`;
 export const percent = share => `${Math.round(share * 100)}%`;
 export const duration = ms => ms < 1000 ? `${ms.toFixed(ms < 10 ? 1 : 0)}\u00a0ms` : `${(ms / 1000).toFixed(1)}\u00a0s`;
 
+// cost keeps three digits of a small amount, since a call may cost a thousandth of a cent.
+export function cost(usage) {
+  const dollars = usage.calls === 0 ? 0 : usage.cost_usd;
+  if (dollars === undefined) return 'unknown';
+  if (dollars === 0) return '$0';
+  const decimals = Math.max(2, 2 - Math.floor(Math.log10(dollars)));
+  return `$${dollars.toFixed(decimals)}`;
+}
+
 // agent gives each name a steady colour, the one that it has in the terminal.
 export function agent(name) {
   const sum = [...name].reduce((total, letter) => total + letter.codePointAt(0), 0);

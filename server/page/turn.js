@@ -1,6 +1,6 @@
 import {api} from './api.js';
 import {why} from './chat.js';
-import {act, agent, count, duration, el, faint, fill, percent} from './dom.js';
+import {act, agent, cost, count, duration, el, faint, fill, percent} from './dom.js';
 
 const text = content => el('pre', {tabIndex: 0}, content);
 const json = value => text(JSON.stringify(value, null, 2));
@@ -56,7 +56,7 @@ export async function turnView(me, session, n) {
   return [
     el('a', {href: `#/chat/${session}/${n}`}, '← The conversation'), el('h2', {}, `Turn ${n}`), el('p', {className: 'said'}, r.input.slice(0, 2000)),
     facts([['Answered by', r.agents.map(name => [agent(name), ' '])], ...routeView(r.route), ['Status', r.status !== 'ok' && (r.error ?? r.status)],
-      ['Cost', `${count(u.calls, 'call')}, ${u.input_tokens} tokens in and ${u.output_tokens} out`],
+      ['Cost', `${cost(u)}: ${count(u.calls, 'call')}, ${u.input_tokens} tokens in and ${u.output_tokens} out`],
       ['Time', `${duration(r.first_token_ms)} to the first token, ${duration(r.total_ms)} in all`]]),
     el('h2', {}, 'Steps'), faint(rows.length ? 'Open a model call to see its request, or a tool call to see its result.' : 'This turn was imported, and has none.'), rows,
   ];

@@ -1,6 +1,8 @@
 package history
 
 import (
+	"github.com/usher/usher/internal/crash"
+
 	"context"
 	"maps"
 	"slices"
@@ -71,7 +73,7 @@ func (js *jobs) start(ctx context.Context, key string, work func(context.Context
 	j.hurry = sync.OnceFunc(func() { close(j.awaited) })
 	js.running[key] = j
 	j.cancel = js.background.Go(ctx, func(ctx context.Context) {
-		err := work(ctx, j)
+		err := crash.Guard("the summary", func() error { return work(ctx, j) })
 		js.mu.Lock()
 		defer js.mu.Unlock()
 		js.lastErr = nil

@@ -1,6 +1,8 @@
 package history
 
 import (
+	"github.com/usher/usher/models/model"
+
 	"cmp"
 	"encoding/json"
 	"fmt"
@@ -94,6 +96,8 @@ func (p Prompt) Layout(s Sources, blobs *turn.Blobs) (layout Layout) {
 				layout = append(layout, part{Block: Block{Mark: Withheld, Role: b.Role}})
 			}
 			continue
+		case b.Turn > 0 && len(earlier.Through(b.Turn)) == 0: // a summary has taken its place while the turn was paused
+			sources = nil
 		case b.Turn > 0:
 			e := earlier.After(b.Turn - 1)[0]
 			if whole := shown(e); b.Text == whole.input && p[i+1].Turn == b.Turn && p[i+1].Text == whole.answer {
@@ -237,7 +241,9 @@ func (l Layout) Rebuild(s Sources, blob func(hash string) (string, error)) (prom
 		}
 		part.Text = whole.String()
 		if part.Mark == Called {
-			err = cmp.Or(err, json.Unmarshal([]byte(part.Text), &part.Message))
+			message, errMessage := model.ReadMessage([]byte(part.Text))
+			err = cmp.Or(err, errMessage)
+			part.Message = message
 			part.Text = ""
 		}
 		prompt = append(prompt, part.Block)

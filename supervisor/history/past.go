@@ -16,6 +16,8 @@ type Past struct {
 	Transient bool
 	// Recall searches the first n turns. It is nil unless all turns are stored.
 	Recall func(ctx context.Context, n int, message string, now time.Time) ([]Quote, error)
+	// Archive has the requests of earlier calls. It too is nil unless all turns are stored.
+	Archive Archive
 }
 
 // Stored reports whether all the turns are in usher's store, and so can be read after they have left the view.

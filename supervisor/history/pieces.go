@@ -1,6 +1,8 @@
 package history
 
 import (
+	"github.com/usher/usher/internal/crash"
+
 	"context"
 	_ "embed"
 	"errors"
@@ -57,7 +59,7 @@ func (c Condenser) notes(ctx context.Context, long string) (string, error) {
 	group, ctx := errgroup.WithContext(ctx)
 	group.SetLimit(c.Parallel)
 	for i, piece := range pieces {
-		group.Go(func() (err error) {
+		read := func() (err error) {
 			if ctx.Err() != nil {
 				return ctx.Err()
 			}
@@ -67,7 +69,8 @@ func (c Condenser) notes(ctx context.Context, long string) (string, error) {
 				quoted(fmt.Sprintf("Part %d of %d:", i+1, len(pieces)), "part", piece),
 				"Summarize this part in one short paragraph of notes."))
 			return err
-		})
+		}
+		group.Go(func() error { return crash.Guard("reading a part", read) })
 	}
 	err := group.Wait()
 	return strings.Join(notes, "\n\n"), err

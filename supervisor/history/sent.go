@@ -27,6 +27,8 @@ type Sent struct {
 	// that cannot call tools, they lack ToolsInText, which ends its system message.
 	Blocks      Prompt `json:"blocks"`
 	ToolsInText string `json:"tools_in_text,omitempty"`
+	// Offered are the call's tools, in whichever form the model was told of them.
+	Offered []*ai.ToolDefinition `json:"-"`
 }
 
 // Setup is the part of a request that stays the same from turn to turn, and so is a blob of its own.
@@ -64,7 +66,7 @@ func Rebuild(ctx context.Context, archive Archive, r *turn.Record, call *turn.St
 	blob := func(hash string) (string, error) { return archive.Blob(ctx, r.Session, hash) }
 	read := func(hash string, into any) error {
 		content, err := blob(hash)
-		return cmp.Or(err, json.Unmarshal([]byte(content), into))
+		return cmp.Or(err, jsonvalue.Decode([]byte(content), into))
 	}
 	var saved savedRequest
 	var setup Setup
@@ -85,7 +87,7 @@ func Rebuild(ctx context.Context, archive Archive, r *turn.Record, call *turn.St
 	if err != nil {
 		return nil, err
 	}
-	sent := &Sent{Model: call.Name, Settings: setup.Settings, Schema: setup.Schema, Blocks: blocks}
+	sent := &Sent{Model: call.Name, Settings: setup.Settings, Schema: setup.Schema, Blocks: blocks, Offered: setup.Tools}
 	sent.Messages, sent.Tools = model.AsSent(blocks.Messages(), setup.Tools, setup.Prompted)
 	if setup.Prompted {
 		sent.ToolsInText = model.ToolsInText(setup.Tools)

@@ -1,6 +1,8 @@
 package history
 
 import (
+	"github.com/usher/usher/internal/crash"
+
 	"cmp"
 	"context"
 	"errors"
@@ -85,8 +87,11 @@ func (s *Summarizer) beside(ctx context.Context, past Past, meter *turn.Meter) (
 		return func(*turn.Ending) {}
 	}
 	var parent turn.Step
-	summarize := sync.OnceValue(func() turn.Summary {
-		summary, _ := s.catchUp(ctx, past, meter, &parent, Due) // its step has the error, and trimming covers for it
+	summarize := sync.OnceValue(func() (summary turn.Summary) {
+		_ = crash.Guard("the summary", func() (err error) { // its step has the error, and trimming covers for it
+			summary, err = s.catchUp(ctx, past, meter, &parent, Due)
+			return err
+		})
 		return summary
 	})
 	profile, _, err := s.config.Models.Describe(ctx, s.config.Model)

@@ -70,6 +70,7 @@ func (q query) askModel(ctx context.Context, d *Decision) error {
 		return nil
 	}
 	call.Emit = q.Emit
+	call.Thread = &d.thread
 	call.Sources = history.Sources{Input: q.Message, Turns: q.Conversation.Turns, Withheld: q.ClientHistory}
 	reply, err := l.config.Models.Do(ctx, q.Meter, step, call)
 	d.usage = step.Spent()
@@ -99,7 +100,7 @@ func (q query) routingCall(d *Decision, profile model.Profile) llm.Call {
 		return !slices.Contains(among, strings.TrimPrefix(t.Name, ToolName("")))
 	})
 	settings := l.team.Settings
-	settings.Think = cmp.Or(settings.Think, new(false))
+	settings.Reasoning = cmp.Or(settings.Reasoning, model.ReasonLeast)
 	tail, message := Tail(q.conversationFor(d), q.messageFor(d))
 	return llm.Call{Model: l.team.Model, Settings: settings, Request: history.Request{
 		Tools:        offered,

@@ -1,6 +1,8 @@
 package routing
 
 import (
+	"github.com/usher/usher/supervisor/history"
+
 	"cmp"
 	"slices"
 
@@ -31,6 +33,8 @@ type Decision struct {
 	level *level
 	task  string
 	guess Guess
+	// thread is the request that Reply answers.
+	thread history.Thread
 	// covered is the routing model's failure, if the default agent was chosen to cover for it.
 	covered error
 	// usage is what the routing model's reply cost, and cached is set if that was in an earlier run.

@@ -53,7 +53,7 @@ func (r *Router) Route(ctx context.Context, request Request) *Decision {
 func (r *Router) Continue(ctx context.Context, request Request, last *Decision, results *ai.Message) *Decision {
 	request.Likely = nil
 	q := r.attributed(ctx, request)
-	d := &Decision{level: last.level, task: last.task, Work: append(slices.Clip(last.Work), last.Reply, results)}
+	d := &Decision{level: last.level, task: last.task, Work: append(slices.Clip(last.Work), last.Reply, results), thread: last.thread}
 	d.Err = q.askModel(ctx, d)
 	q.descend(ctx, d)
 	return d

@@ -78,9 +78,9 @@ type Handover struct {
 	Step    int      `json:"step"`
 	Answers []Answer `json:"answers,omitempty"`
 	// An unfinished specialist has Work, which ends with its calls, and an unfinished team has Inner.
-	Model string        `json:"model,omitempty"`
-	Work  []*ai.Message `json:"work,omitempty"`
-	Inner *Pause        `json:"inner,omitempty"`
+	Model string `json:"model,omitempty"`
+	Work  Work   `json:"work,omitempty"`
+	Inner *Pause `json:"inner,omitempty"`
 }
 
 // Withdraw ends the calls that the turn still waits for, so that none can run.

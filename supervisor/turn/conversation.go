@@ -122,4 +122,6 @@ type Limits struct {
 	Ratio float64 `json:"ratio,omitempty"`
 	// ReadRate is how many uncached prompt tokens the model reads a second.
 	ReadRate float64 `json:"read_rate,omitempty"`
+	// Quirks lists what the model has turned out to refuse or to need.
+	Quirks string `json:"quirks,omitempty"`
 }

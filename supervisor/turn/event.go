@@ -20,6 +20,8 @@ const (
 	HandedBack EventKind = "handed_back"
 	// Text is a piece of the answer.
 	Text EventKind = "text"
+	// Retracted takes back the end of the answer, which is in Text: it has turned out to be the model's reasoning.
+	Retracted EventKind = "retracted"
 	// Progress says in Text what is being waited for.
 	Progress EventKind = "progress"
 	// Notice is something in Text that the user should know.

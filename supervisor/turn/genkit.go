@@ -1,6 +1,8 @@
 package turn
 
 import (
+	"github.com/usher/usher/internal/jsonvalue"
+
 	"cmp"
 	"encoding/json"
 	"maps"
@@ -148,7 +150,7 @@ func (e Event) Chunk() *ai.ModelResponseChunk {
 
 func (p *Pending) interrupt() *ai.Part {
 	request := &ai.ToolRequest{Name: p.Tool, Ref: p.ID}
-	_ = json.Unmarshal(p.Input, &request.Input) // we wrote it
+	_ = jsonvalue.Decode(p.Input, &request.Input) // we wrote it
 	part := ai.NewToolRequestPart(request)
 	part.Metadata = map[string]any{"interrupt": map[string]any{"agent": p.Agent, "diff": p.Diff, "operator": p.Operator}}
 	return part

@@ -63,27 +63,6 @@ type Score struct {
 	Confidence float64 `json:"confidence"`
 }
 
-// Usage counts model calls and their tokens.
-type Usage struct {
-	Calls        int `json:"calls"`
-	InputTokens  int `json:"input_tokens"`
-	OutputTokens int `json:"output_tokens"`
-	CachedTokens int `json:"cached_tokens,omitempty"`
-	// WastedCalls and WastedTokens are the part of the above that went on a wrong guess.
-	WastedCalls  int `json:"wasted_calls,omitempty"`
-	WastedTokens int `json:"wasted_tokens,omitempty"`
-}
-
-// Add counts other as well.
-func (u *Usage) Add(other Usage) {
-	u.Calls += other.Calls
-	u.InputTokens += other.InputTokens
-	u.OutputTokens += other.OutputTokens
-	u.CachedTokens += other.CachedTokens
-	u.WastedCalls += other.WastedCalls
-	u.WastedTokens += other.WastedTokens
-}
-
 // Record is all that is kept of a turn.
 type Record struct {
 	Session string `json:"session"`

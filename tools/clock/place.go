@@ -144,20 +144,25 @@ func lookUp(name string) []place {
 	return qualified(key)
 }
 
+// RegionCodes returns the countries and the parts of countries that a name may stand for, as in GB or US.TX.
+func RegionCodes(name string) (codes []string) {
+	key := keyOf(strings.ReplaceAll(name, ".", "")) // as in U.S.A.
+	for _, e := range entries(key) {
+		if e.kind == "R" {
+			codes = append(codes, e.code)
+		}
+	}
+	if len(key) == 2 {
+		codes = append(codes, strings.ToUpper(key), "US."+strings.ToUpper(key))
+	}
+	return codes
+}
+
 // qualified finds a city that is followed by its region: "portland maine", "paris tx".
 func qualified(key string) []place {
 	for at := strings.LastIndex(key, " "); at > 0; at = strings.LastIndex(key[:at], " ") {
 		city := key[:at]
-		region := key[at+1:]
-		var codes []string
-		if len(region) == 2 {
-			codes = []string{strings.ToUpper(region), "US." + strings.ToUpper(region)}
-		}
-		for _, e := range entries(region) {
-			if e.kind == "R" {
-				codes = append(codes, e.code)
-			}
-		}
+		codes := RegionCodes(key[at+1:])
 		within := func(e entry) bool {
 			return slices.Contains(codes, e.code) || slices.Contains(codes, e.code[:2])
 		}

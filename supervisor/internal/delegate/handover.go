@@ -1,6 +1,8 @@
 package delegate
 
 import (
+	"github.com/usher/usher/internal/crash"
+
 	"cmp"
 	"context"
 	"encoding/json"
@@ -81,10 +83,16 @@ func (d *Delegation) work(ctx context.Context, h *handover) {
 	defer d.turn.Meter.Finish(h.step)
 	span := &tracing.SpanMetadata{Name: h.step.Name, Type: "action", Subtype: "tool"}
 	_, _ = tracing.RunInNewSpan(ctx, span, routing.Arguments{Task: h.task}, func(ctx context.Context, _ routing.Arguments) (string, error) {
-		if h.agent.Team != nil {
-			d.workAsTeam(ctx, h)
-		} else {
-			d.workAsSpecialist(ctx, h)
+		crashed := crash.Guard(h.path, func() error {
+			if h.agent.Team != nil {
+				d.workAsTeam(ctx, h)
+			} else {
+				d.workAsSpecialist(ctx, h)
+			}
+			return nil
+		})
+		if crashed != nil {
+			h.fail("", crashed)
 		}
 		return h.report(), h.err
 	})

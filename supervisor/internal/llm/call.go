@@ -25,6 +25,8 @@ type Call struct {
 	// HistoryTokens is the most history, or 0 for the default.
 	HistoryTokens int
 	Request       history.Request
+	// Thread, if set, is the request that this one adds to. A reply makes it this one.
+	Thread *history.Thread
 	// Schema, if set, is what the reply is held to.
 	Schema map[string]any
 	// Sources are the stored texts by which the request is recorded.
@@ -34,6 +36,8 @@ type Call struct {
 	// Stream, if set, gets the reply as it arrives. Emit, if set, is told of each attempt.
 	Stream func(piece string, reasoning bool)
 	Emit   func(turn.Event)
+	// Retract, if set, is given the streamed text when that turns out to have been reasoning.
+	Retract func(text string)
 	// Permit, if set, may hold back or refuse each attempt.
 	Permit func(ctx context.Context, view turn.View, first bool) error
 }
@@ -49,7 +53,10 @@ func (c *Client) Do(ctx context.Context, meter *turn.Meter, parent *turn.Step, c
 	}
 	if call.Emit == nil {
 		call.Emit = func(turn.Event) {}
+	} else {
+		defer m.tellQuirks(call.Emit)
 	}
+	call.Thread = cmp.Or(call.Thread, new(history.Thread))
 	a := &attempts{client: c, model: m, meter: meter, parent: parent, call: call}
 	for {
 		reply, err := a.next(ctx)
@@ -73,6 +80,10 @@ type attempts struct {
 	failures, overflows int
 	// shown is set once the user has seen some of the reply.
 	shown bool
+	// written counts the bytes of the latest attempt's text and reasoning.
+	written int
+	// allowance, if set, is a rate limit that the whole request has exceeded. It bounds this call, and is no lesson about the window.
+	allowance int
 }
 
 // backOff waits until a failed attempt may be repeated. It returns an error if it may not.
@@ -93,10 +104,14 @@ func (a *attempts) backOff(ctx context.Context, cause error) error {
 func (a *attempts) next(ctx context.Context) (*model.Reply, error) {
 	call := a.call
 	budget := a.model.Budget(call.HistoryTokens, call.Settings)
-	prompt, view, err := history.Build(call.Request, budget)
+	if a.allowance > 0 {
+		budget.Window = min(cmp.Or(budget.Window, a.allowance), a.allowance)
+	}
+	thread, err := call.Thread.Next(a.model.Name, call.Request, budget)
 	if err != nil {
 		return nil, err
 	}
+	view := thread.View
 	if a.model.learnWindow(ctx, view.Tokens.Total()) {
 		return a.next(ctx)
 	}
@@ -110,23 +125,26 @@ func (a *attempts) next(ctx context.Context) (*model.Reply, error) {
 	}
 
 	step := &turn.Step{Kind: turn.ModelStep, Name: a.model.Name, View: view, Usage: turn.Usage{Calls: 1}, Start: a.meter.Now()}
+	a.written = 0
 	reply, err := a.model.Generate(ctx, model.Request{
-		Messages:     prompt.Messages(),
-		Tools:        call.Request.Tools,
+		Messages:     thread.Prompt.Messages(),
+		Tools:        thread.Tools,
 		Schema:       call.Schema,
 		Settings:     call.Settings,
 		Hooks:        call.Hooks,
 		Stream:       a.stream,
+		Retract:      a.retract,
 		Instructions: call.Request.ForModelAlone(),
 		UserText:     call.Request.Message,
 	})
 	a.meter.Finish(step)
 	if err != nil {
-		a.noteFailure(step, budget, err)
+		a.noteFailure(ctx, step, budget, err)
 	} else {
 		a.noteReply(step, budget, reply)
+		*call.Thread = thread
 	}
-	a.saveRequest(step, prompt)
+	a.saveRequest(step, thread)
 	a.meter.Record(a.parent, step)
 	call.Emit(turn.Event{Kind: turn.Called, Step: *step})
 	a.model.saveLimits(ctx)
@@ -134,41 +152,60 @@ func (a *attempts) next(ctx context.Context) (*model.Reply, error) {
 }
 
 func (a *attempts) stream(piece string, reasoning bool) {
+	a.written += len(piece)
 	if a.call.Stream != nil {
 		a.shown = a.shown || !reasoning
 		a.call.Stream(piece, reasoning)
 	}
 }
 
-func (a *attempts) noteFailure(step *turn.Step, budget history.Budget, err error) {
+func (a *attempts) retract(text string) {
+	if a.call.Retract != nil {
+		a.call.Retract(text)
+	}
+}
+
+func (a *attempts) noteFailure(ctx context.Context, step *turn.Step, budget history.Budget, err error) {
+	const bytesAToken = 4
 	step.Error = err.Error()
+	// A refused call is free. One that is cut short reports nothing and is paid for all the same, so its cost is an estimate.
+	var paidFor ai.GenerationUsage
+	if a.written > 0 || ctx.Err() != nil {
+		paidFor = ai.GenerationUsage{InputTokens: step.View.Tokens.Total(), OutputTokens: a.written / bytesAToken}
+	}
+	step.Usage.CostUSD = a.model.Cost(paidFor)
 	e, ok := errors.AsType[*model.Error](err)
 	switch {
 	case ok && e.Kind == model.Overflow:
 		a.model.gauge.Refused(budget, step.View.Tokens.Total(), e.Window, e.Counted)
 	case ok && e.RateLimited:
 		a.client.rateLimited.Store(time.Now().Unix())
+		a.allowance = cmp.Or(e.Allowance, a.allowance)
 	}
 }
 
 func (a *attempts) noteReply(step *turn.Step, budget history.Budget, reply *model.Reply) {
 	estimate := step.View.Tokens.Total()
 	a.model.gauge.Observe(budget, estimate, reply.Usage.InputTokens, reply.ReadRate())
-	step.Usage.InputTokens = cmp.Or(reply.Usage.InputTokens, estimate) // not every server counts
-	step.Usage.OutputTokens = cmp.Or(reply.Usage.OutputTokens, budget.Count(reply.Text))
-	step.Usage.CachedTokens = reply.Usage.CachedContentTokens
+	usage := reply.Usage
+	usage.InputTokens = cmp.Or(usage.InputTokens, estimate) // not every server counts
+	usage.OutputTokens = cmp.Or(usage.OutputTokens, budget.Count(reply.Text))
+	step.Usage.InputTokens = usage.InputTokens
+	step.Usage.OutputTokens = usage.OutputTokens
+	step.Usage.CachedTokens = usage.CachedContentTokens
+	step.Usage.CostUSD = a.model.Cost(usage)
 }
 
 // saveRequest lets the request be rebuilt, if the step is going to be stored.
-func (a *attempts) saveRequest(step *turn.Step, prompt history.Prompt) {
+func (a *attempts) saveRequest(step *turn.Step, thread history.Thread) {
 	if a.meter.Blobs == nil {
 		return
 	}
-	setup := history.Setup{Settings: a.call.Settings, Tools: a.call.Request.Tools, Prompted: a.model.Prompted()}
+	setup := history.Setup{Settings: a.call.Settings, Tools: thread.Tools, Prompted: a.model.Prompted()}
 	if a.call.Schema != nil {
 		setup.Schema = json.RawMessage(jsonvalue.String(a.call.Schema))
 	}
 	sources := a.call.Sources
 	sources.Quotes = a.call.Request.Quotes
-	step.View.Layout = history.Save(setup, prompt, sources, a.meter.Blobs)
+	step.View.Layout = history.Save(setup, thread.Prompt, sources, a.meter.Blobs)
 }

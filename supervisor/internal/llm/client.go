@@ -45,6 +45,8 @@ type Config struct {
 // Client is the one way to a model. It is safe for concurrent use.
 type Client struct {
 	config Config
+	// chosen, if set, has taken the place of the config's default.
+	chosen atomic.Pointer[string]
 	// rateLimited is when a provider last answered 429, in Unix seconds.
 	rateLimited atomic.Int64
 	// opened holds each *Model by its name.
@@ -55,7 +57,12 @@ type Client struct {
 func New(c Config) *Client { return &Client{config: c} }
 
 // Name returns the name of the model that a name, which may be "", stands for.
-func (c *Client) Name(name string) string { return cmp.Or(name, c.config.Default) }
+func (c *Client) Name(name string) string {
+	return cmp.Or(name, *cmp.Or(c.chosen.Load(), &c.config.Default))
+}
+
+// SetDefault changes the model that the name "" stands for.
+func (c *Client) SetDefault(name string) { c.chosen.Store(&name) }
 
 // Open returns a model with what has been learned of its limits.
 func (c *Client) Open(ctx context.Context, name string) (*Model, error) {

@@ -50,6 +50,7 @@ func (m *Model) loadLimits(ctx context.Context) error {
 		}
 		m.saved = saved
 	}
+	m.Quirks.Restore(m.saved.Quirks)
 	m.gauge = history.NewGauge(m.saved)
 	if m.statedWindow > 0 {
 		m.gauge.SetWindow(m.statedWindow)
@@ -77,16 +78,24 @@ func (m *Model) saveLimits(ctx context.Context) {
 	m.mu.Lock()
 	defer m.mu.Unlock()
 	now := m.gauge.Limits()
+	now.Quirks = m.Quirks.String()
 	if now.Window == m.statedWindow { // a setting must not outlast the run that had it
 		now.Window = m.saved.Window
 		now.Ceiling = m.saved.Ceiling
 	}
 	near := func(a, b float64) bool { return math.Abs(a-b) <= b/10 }
-	if m.store == nil || now.Window == m.saved.Window && near(now.Ratio, m.saved.Ratio) && near(now.ReadRate, m.saved.ReadRate) {
+	if m.store == nil || now.Window == m.saved.Window && now.Quirks == m.saved.Quirks && near(now.Ratio, m.saved.Ratio) && near(now.ReadRate, m.saved.ReadRate) {
 		return
 	}
 	if m.store.SaveLimits(ctx, m.Key, now) == nil { // otherwise it is learned again
 		m.saved = now
+	}
+}
+
+// tellQuirks tells the user of the settings that the model has turned out to refuse.
+func (m *Model) tellQuirks(emit func(turn.Event)) {
+	for _, notice := range m.Quirks.TakeNotices() {
+		emit(turn.Event{Kind: turn.Notice, Text: notice})
 	}
 }
 

@@ -20,7 +20,7 @@ func (c *Client) Writer(name string, meter *turn.Meter, parent *turn.Step, mostT
 		if err != nil {
 			return "", err
 		}
-		call := Call{Model: name, Sources: sources, Settings: model.Settings{Think: new(false)}, Request: history.Request{Instructions: instructions, Message: message}}
+		call := Call{Model: name, Sources: sources, Settings: model.Settings{Reasoning: model.ReasonLeast}, Request: history.Request{Instructions: instructions, Message: message}}
 		if m.Small() { // it may ramble, and larger models may count their thinking against a limit
 			call.Settings.MaxOutputTokens = cmp.Or(mostTokens, 300)
 		}
@@ -43,7 +43,7 @@ func Guided(name string, guide tools.Guide) Call {
 	call := Call{
 		Model:    name,
 		Schema:   guide.Schema(),
-		Settings: model.Settings{Temperature: new(0.0), MaxOutputTokens: longestCall, Think: new(false)},
+		Settings: model.Settings{Temperature: new(0.0), MaxOutputTokens: longestCall, Reasoning: model.ReasonLeast},
 		Request:  history.Request{Instructions: guide.Instructions, Message: guide.Message},
 	}
 	for _, example := range guide.Examples {

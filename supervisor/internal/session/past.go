@@ -19,8 +19,9 @@ func (s *Sessions) StoredPast(transcript Transcript, id string) history.Past {
 
 func storedPast(c Config, transcript Transcript, id string) history.Past {
 	return history.Past{
-		Key:   id,
-		Turns: storedTurns{config: c, transcript: transcript, session: id},
+		Key:     id,
+		Archive: transcript,
+		Turns:   storedTurns{config: c, transcript: transcript, session: id},
 		Recall: func(ctx context.Context, n int, message string, now time.Time) ([]history.Quote, error) {
 			return history.Recall(ctx, transcript, id, n, message, now)
 		},

@@ -98,6 +98,9 @@ func (t *Turn) complete(ending turn.Ending) {
 		TotalMS:      t.Meter.Now(),
 		Steps:        ending.Steps,
 	}
+	if record.Usage.Calls == 0 { // a record without a cost would mean that the cost is unknown
+		record.Usage.CostUSD = new(0.0)
+	}
 	record.Lesson = ending.Lesson
 	record.Pause = ending.Pause
 	record.SessionState = t.Tools.State()

@@ -60,6 +60,10 @@ func (w *run) answerOn(ctx context.Context, name string) (err error) {
 	}
 	w.lookBack(ctx, &call.Request)
 	call.Sources = w.sources(call.Request.Conversation)
+	call.Thread = new(history.Thread)
+	if w.Paused.Work != nil && w.Paused.Model == w.model.Name {
+		*call.Thread = history.ResumeThread(ctx, w.turn.Past, w.turn.Input, w.Step)
+	}
 	return w.loop(ctx, &call)
 }
 
@@ -113,6 +117,7 @@ func (w *run) nextReply(ctx context.Context, call *llm.Call) (*model.Reply, erro
 // ask makes one call and streams its text. A summarizer first condenses a message that does not fit.
 func (w *run) ask(ctx context.Context, call *llm.Call) (*model.Reply, error) {
 	w.shown = false
+	w.saidBefore = w.answer.Len()
 	reply, err := w.runner.Models.Do(ctx, w.turn.Meter, w.Step, *call)
 	// The window may turn out smaller still while the pieces are being read.
 	for range history.MostOverflows {
@@ -142,6 +147,15 @@ func (w *run) stream(piece string, reasoning bool) {
 		w.shown = true
 		w.sayApart(piece) // from what it said before its tool calls
 	}
+}
+
+// retract takes back the text of the model call under way, which was its reasoning.
+func (w *run) retract(string) {
+	answer := w.answer.String()
+	w.answer.Reset()
+	w.answer.WriteString(answer[:w.saidBefore])
+	w.shown = false
+	w.emit(turn.Event{Kind: turn.Retracted, Text: answer[w.saidBefore:]})
 }
 
 // permit lets a speculation make one attempt, if little would be wasted on it. Anything else waits for the route.

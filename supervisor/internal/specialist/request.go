@@ -99,14 +99,7 @@ func (w *run) newCall(ctx context.Context, ahead *turn.Step) (llm.Call, error) {
 	if w.offersHandBack() {
 		request.Tools = append(request.Tools, handBackDefinition())
 	}
-	switch {
-	case ahead != nil:
-		request.After = strings.TrimSpace(fmt.Sprintf("%s\n[Result of %s: %s]", request.After, ahead.Name, w.clippedResult(ahead, 1)))
-	case w.model.Small(): // it would take a note beside the message for the subject
-		request.Instructions = strings.TrimSpace(tools.ClockNote(ctx, nil) + " " + request.Instructions)
-	case !w.Agent.Summarizes: // a summary would take the note in
-		request.Before = "[" + tools.ClockNote(ctx, w.unattendedTools()) + "]"
-	}
+	w.tellTime(ctx, &request, ahead)
 	return llm.Call{
 		Model:         w.model.Name,
 		Settings:      w.settings(),
@@ -114,9 +107,26 @@ func (w *run) newCall(ctx context.Context, ahead *turn.Step) (llm.Call, error) {
 		Request:       request,
 		Hooks:         w.hooks,
 		Stream:        w.stream,
+		Retract:       w.retract,
 		Emit:          w.emit,
 		Permit:        w.permit,
 	}, nil
+}
+
+// tellTime adds what the model should know of the present. The date goes with the instructions, so that a later
+// turn repeats the message as it was sent, and the prompt cache holds. The time changes too often for that.
+func (w *run) tellTime(ctx context.Context, request *history.Request, ahead *turn.Step) {
+	if w.model.Small() { // it would take a note beside the message for the subject
+		request.Instructions = strings.TrimSpace(tools.DateNote(ctx) + " " + request.Instructions)
+		return
+	}
+	request.Instructions = strings.TrimSpace(request.Instructions + "\n\n" + tools.DateNote(ctx))
+	switch readings := tools.ClockNote(ctx, w.unattendedTools()); {
+	case ahead != nil:
+		request.After = strings.TrimSpace(fmt.Sprintf("%s\n[Result of %s: %s]", request.After, ahead.Name, w.clippedResult(ahead, 1)))
+	case readings != "" && !w.Agent.Summarizes: // a summary would take the note in
+		request.Before = "[" + readings + "]"
+	}
 }
 
 // Budget returns that of a team's default agent, by which conversations are summarized.

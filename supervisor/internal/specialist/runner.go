@@ -2,6 +2,8 @@
 package specialist
 
 import (
+	"github.com/usher/usher/internal/crash"
+
 	"context"
 	"errors"
 	"fmt"
@@ -129,10 +131,11 @@ type run struct {
 	workModel string
 	work      []*ai.Message
 	answer    strings.Builder
-	// shown is set once the model call under way has text.
-	shown   bool
-	cut     ai.FinishReason
-	pending []turn.Pending
+	// shown is set once the model call under way has text, and saidBefore is the answer's length when that call began.
+	shown      bool
+	saidBefore int
+	cut        ai.FinishReason
+	pending    []turn.Pending
 	// refused are the tools whose calls nobody could be asked about.
 	refused []string
 }
@@ -208,20 +211,15 @@ func (w *run) awaitConfirmation(ctx context.Context) error {
 }
 
 // callFunc has a specialist that is written in Go answer.
-func (w *run) callFunc(ctx context.Context) (err error) {
+func (w *run) callFunc(ctx context.Context) error {
 	request, err := w.request()
 	if err != nil {
 		return err
 	}
 	w.lookBack(ctx, &request)
 	prompt, _, _ := history.Build(request, w.budget()) // with no window, any message fits
-	defer func() {
-		if cause := recover(); cause != nil {
-			err = fmt.Errorf("%s crashed: %v", w.Path, cause)
-		}
-	}()
 	asked := agents.Request{Message: request.Message, Task: w.Task, Messages: prompt.Messages()}
-	err = w.Agent.Func(ctx, asked, func(piece string) { w.say(text.Valid(piece)) })
+	err = crash.Guard(w.Path, func() error { return w.Agent.Func(ctx, asked, func(piece string) { w.say(text.Valid(piece)) }) })
 	if err == nil && text.Blank(w.answer.String()) {
 		return fmt.Errorf("%s gave no answer", w.Path)
 	}

@@ -124,7 +124,7 @@ func (w *run) checkMistakes(made []*turn.Step, inLastReply int) error {
 
 // inputOf returns a call's arguments from its step, so that what runs is what was recorded and shown.
 func inputOf(step *turn.Step) (input any) {
-	_ = json.Unmarshal(step.Input, &input) // we wrote it
+	_ = jsonvalue.Decode(step.Input, &input) // we wrote it
 	return input
 }
 

@@ -2,18 +2,11 @@ package models
 
 import (
 	"context"
+	"slices"
 	"strings"
 
 	"github.com/firebase/genkit/go/ai"
 )
-
-// schemaOf returns the schema that a request's reply is held to, or nil.
-func schemaOf(req *ai.ModelRequest) map[string]any {
-	if req.Output == nil {
-		return nil
-	}
-	return req.Output.Schema
-}
 
 // draft collects a reply as a provider streams it.
 type draft struct {
@@ -57,4 +50,14 @@ func textOf(m *ai.Message, wanted func(*ai.Part) bool) string {
 		}
 	}
 	return s.String()
+}
+
+// lastUserMessage returns the place of the message that the turn is about, or -1.
+func lastUserMessage(messages []*ai.Message) int {
+	for i, m := range slices.Backward(messages) {
+		if m.Role == ai.RoleUser {
+			return i
+		}
+	}
+	return -1
 }

@@ -1,0 +1,118 @@
+package model
+
+import (
+	"context"
+	"encoding/json"
+	"reflect"
+	"strings"
+
+	"github.com/firebase/genkit/go/ai"
+	"github.com/firebase/genkit/go/genkit"
+
+	"github.com/usher/usher/internal/crash"
+	"github.com/usher/usher/internal/jsonvalue"
+)
+
+func (m *Model) generate(ctx context.Context, req Request, prompted bool) (*Reply, error) {
+	var reply *Reply
+	err := crash.Guard("the call", func() (err error) {
+		reply, err = m.stream(ctx, req, prompted)
+		return err
+	})
+	switch {
+	case err == nil:
+		return reply, nil
+	case ctx.Err() != nil:
+		return nil, ctx.Err()
+	}
+	return nil, m.Explain(err)
+}
+
+// stream has Genkit call the model, and reads the reply as it arrives.
+func (m *Model) stream(ctx context.Context, req Request, prompted bool) (*Reply, error) {
+	options, err := m.options(req, prompted)
+	if err != nil {
+		return nil, err
+	}
+	reader := m.readerFor(req)
+	// Not every plugin stops at an error from the stream's callback.
+	ctx, stop := context.WithCancel(ctx)
+	defer stop()
+	resp, err := genkit.Generate(ctx, m.g, append(options, ai.WithStreaming(func(_ context.Context, chunk *ai.ModelResponseChunk) error {
+		reader.read(chunk.Content)
+		if reader.looping {
+			stop()
+			return ctx.Err()
+		}
+		return nil
+	}))...)
+	switch {
+	case reader.looping:
+		return reader.cutShort()
+	case err != nil:
+		return nil, err
+	}
+	reply, err := reader.finish(resp)
+	if err == nil {
+		m.learnStart(reader, req.Settings)
+	}
+	return reply, err
+}
+
+func (m *Model) options(req Request, prompted bool) ([]ai.GenerateOption, error) {
+	messages, offered := AsSent(req.Messages, req.Tools, prompted)
+	use := []ai.Middleware{m.offer(offered, req)}
+	for _, h := range req.Hooks {
+		use = append(use, built{&ai.Hooks{WrapGenerate: h.WrapGenerate, WrapModel: h.WrapModel}})
+	}
+	options := []ai.GenerateOption{ai.WithModelName(m.Name), ai.WithMessages(messages...), ai.WithUse(use...), ai.WithReturnToolRequests(true)}
+	if !m.defined {
+		req.Settings = req.Settings.common()
+	}
+	if reflect.ValueOf(req.Settings).IsZero() {
+		return options, nil
+	}
+	// Each plugin has a config type of its own, and a map is what they all take.
+	var config map[string]any
+	err := json.Unmarshal([]byte(jsonvalue.String(req.Settings)), &config)
+	return append(options, ai.WithConfig(config)), err
+}
+
+func (m *Model) readerFor(req Request) *reader {
+	r := newReader(req.Tools, req.Stream)
+	prompt := lastText(req.Messages)
+	r.answerLoop = loopGuard{prompt: prompt, userText: req.UserText, large: !m.Small()}
+	r.reasoningLoop = r.answerLoop
+	if m.Small() && req.Schema == nil {
+		r.echo = newEchoFilter(req.Instructions, req.UserText)
+	}
+	// A hosted model's reasoning is always marked, and a message about the tag may get it back in the answer.
+	r.mayBeThought = !m.Hosted && !strings.Contains(prompt+req.UserText, "think>")
+	if req.Retract != nil {
+		r.retract = req.Retract
+	}
+	if m.expectsThought() {
+		r.state = unopened
+	}
+	return r
+}
+
+// offer puts tools in a request without registering them, so that Genkit can never run one.
+// The schema goes the same way, so that Genkit adds no instructions of its own for it.
+func (m *Model) offer(tools []*ai.ToolDefinition, req Request) built {
+	return built{&ai.Hooks{WrapModel: func(ctx context.Context, p *ai.ModelParams, next ai.ModelNext) (*ai.ModelResponse, error) {
+		p.Request.Tools = tools
+		if req.Schema != nil {
+			p.Request.Output = &ai.ModelOutputConfig{Format: "json", Constrained: true, Schema: req.Schema}
+		}
+		resp, err := next(ctx, p)
+		m.describeSpan(ctx, req.Settings, resp)
+		return resp, err
+	}}}
+}
+
+// built is middleware whose hooks have been made already.
+type built struct{ hooks *ai.Hooks }
+
+func (built) Name() string                             { return "usher" }
+func (b built) New(context.Context) (*ai.Hooks, error) { return b.hooks, nil }
