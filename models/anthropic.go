@@ -78,7 +78,7 @@ func (p claude) generate(ctx context.Context, call *model.Call) (*ai.ModelRespon
 }
 
 func (p claude) params(call *model.Call, s model.Settings) anthropic.MessageNewParams {
-	params := anthropic.MessageNewParams{Model: anthropic.Model(p.model), MaxTokens: int64(cmp.Or(s.MaxOutputTokens, p.longestReply)), StopSequences: s.StopSequences}
+	params := anthropic.MessageNewParams{Model: p.model, MaxTokens: int64(cmp.Or(s.MaxOutputTokens, p.longestReply)), StopSequences: s.StopSequences}
 	askToThink(call, &params)
 	for _, t := range call.Tools {
 		schema := param.Override[anthropic.ToolInputSchemaParam](json.RawMessage(jsonvalue.String(t.InputSchema)))

@@ -50,7 +50,7 @@ func (t Thread) Next(modelName string, r Request, b Budget) (Thread, error) {
 	if reasoned {
 		wanted /= 2
 	}
-	if ok && (err != nil || added.View.Tokens.Work >= wanted) {
+	if ok && (prompt == nil || added.View.Tokens.Work >= wanted) {
 		return added, nil
 	}
 	return Thread{Model: modelName, Tools: r.Tools, Prompt: prompt, View: view}, err
