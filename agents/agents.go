@@ -81,6 +81,7 @@ type Team struct {
 	// folder is a nested team's, as its name is spelt on disk.
 	folder  string
 	servers map[string]*tools.MCPServer
+	reach   []string
 }
 
 // With "ask_" before it, a name must be a tool's name for every provider.

@@ -14,7 +14,7 @@ func TestSavingChangesKeepsAllElse(t *testing.T) {
 			"---\r\n# before\r\nDescription: >\r\n  two\r\n\r\n  lines\r\n\r\n# after\r\nhistory: 5\r\n---\r\nBody\r\n",
 			"---\r\n# before\r\ndescription: 'new: {{text}}'\r\n\r\n# after\r\nhistory: 5\r\n---\r\nBody\r\n",
 		},
-		"general.prompt":    {"---\ndescription: old # why\n---\n", "---\ndescription: 'new: {{text}}' # why\n---\n"},
+		"general.prompt":    {"---\ndescription: 'old' # why\n---\n", "---\ndescription: 'new: {{text}}' # why\n---\n"},
 		"supervisor.prompt": {"{{! mine }}\nOld.", "---\nthreshold: 0.7\n---\n{{! mine }}\nnew: \\{{text}}\n"},
 		"examples.jsonl":    {`{"input": "x", "agent": "a"}`, `{"input": "x", "agent": "a"}` + "\n" + `{"input":"<y>","agent":"a"}` + "\n"},
 	}

@@ -22,6 +22,9 @@ import (
 
 const skillsDir = "skills"
 
+// mostSkillBytes is less than what is kept of a tool's result, so that a skill is never cut there.
+const mostSkillBytes = 240 << 10
+
 // kit is what a team's agents may list as tools. A nested team starts from a copy of its parent's.
 type kit struct {
 	given   []ai.Tool
@@ -83,7 +86,7 @@ func (k kit) give(a *Agent, name string) error {
 		a.Toolsets = append(a.Toolsets, server.Set(cmp.Or(remote, "*")))
 	case tool == nil:
 		return k.unknown(name)
-	case tool.Name() == "use_skill" && k.skills == nil:
+	case tool.Name() == tools.SkillTool && k.skills == nil:
 		return errors.New("use_skill has no skills; each is a file such as skills/review/SKILL.md")
 	case !slices.Contains(tools.Names(a.Tools), tool.Name()):
 		a.Tools = append(a.Tools, tool)
@@ -103,8 +106,10 @@ func sameFolder(a, b string) bool {
 // equipment is the part of supervisor.prompt that sets up tools.
 type equipment struct {
 	files struct {
-		Root  string `yaml:"root"`
-		Write bool   `yaml:"write"`
+		Root   string   `yaml:"root"`
+		Write  bool     `yaml:"write"`
+		Shared bool     `yaml:"shared"`
+		Expose []string `yaml:"expose"`
 	}
 	search  tools.Search
 	weather tools.Weather
@@ -117,6 +122,7 @@ func (e *equipment) fields() fields {
 
 func (l *loader) equip(file *promptFile, e equipment) error {
 	k := &l.kit
+	written := e
 	for key, values := range map[string][]*string{
 		"files": {&e.files.Root}, "search": {&e.search.SearXNG, &e.search.BraveKey, &e.search.BraveURL}, "weather": {&e.weather.URL, &e.weather.GeocodingURL},
 	} {
@@ -131,7 +137,10 @@ func (l *loader) equip(file *promptFile, e equipment) error {
 	}
 	if file.lines["files"] > 0 {
 		k.files.Write = e.files.Write
+		k.files.Shared = e.files.Shared
+		k.files.Expose = e.files.Expose
 	}
+	l.noteTools(written)
 	if k.writesTo(l.team.Dir) {
 		return file.errorAt("files", "agents must not write to the team's own folder; give a subfolder or another folder as root")
 	}
@@ -165,7 +174,7 @@ func (l *loader) skills() error {
 			return err
 		}
 		skill := tools.Skill{Name: folder.Name()}
-		file, bodyAt, err := parseFront(shown, content, fields{"description": &skill.Description, strict.Others: nil}) // other programs read skills too
+		file, bodyAt, err := parseFront(shown, content, fields{"description": strict.Prose{Into: &skill.Description}, strict.Others: nil}) // other programs read skills too
 		if err != nil {
 			return err
 		}
@@ -174,6 +183,10 @@ func (l *loader) skills() error {
 		if skill.Description == "" {
 			return file.errorAt("description", "the skill needs a description, by which a model knows when to load it")
 		}
+		if len(skill.Instructions) > mostSkillBytes {
+			return fmt.Errorf("%s has %d bytes, and the limit is %d; move some of it to files beside it", shown, len(skill.Instructions), mostSkillBytes)
+		}
+		l.noteLink(home)
 		if l.team.Dir != "" {
 			skill.Dir = filepath.Join(l.team.Dir, home)
 		}

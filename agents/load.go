@@ -1,6 +1,8 @@
 package agents
 
 import (
+	"github.com/usher/usher/internal/strict"
+
 	"embed"
 	"errors"
 	"fmt"
@@ -59,7 +61,7 @@ func LoadFS(files fs.FS, dir string, more ...ai.Tool) (*Team, error) {
 }
 
 func loadInto(team *Team, dir string, more []ai.Tool) (*Team, error) {
-	l := &loader{team: team, shown: dir, faults: new(Faults), kit: newKit(team.Dir, more)}
+	l := &loader{team: team, top: team, shown: dir, faults: new(Faults), kit: newKit(team.Dir, more)}
 	l.read()
 	if *l.faults != nil {
 		return nil, *l.faults
@@ -70,6 +72,8 @@ func loadInto(team *Team, dir string, more []ai.Tool) (*Team, error) {
 // loader reads one team's folder.
 type loader struct {
 	team *Team
+	// top is the team that is being loaded, which holds this one.
+	top *Team
 	// shown is the folder as errors name it.
 	shown   string
 	entries []fs.DirEntry
@@ -125,7 +129,8 @@ func (l *loader) supervisor(self *Agent) (*promptFile, error) {
 	name := l.file(supervisorFile)
 	var equipment equipment
 	into := fields{
-		"description": &self.Description, "examples": &self.Examples, "default": &t.Default, "model": &t.Model, "config": &t.Settings,
+		"description": strict.Prose{Into: &self.Description}, "examples": strict.Prose{Into: &self.Examples},
+		"default": &t.Default, "model": &t.Model, "config": &t.Settings,
 		"reasoning": &t.Settings.Reasoning, "steps": &t.Steps, "threshold": &t.Threshold, "trust": &t.Trust,
 		"allow": &t.Approvals.Allow, "confirm": &t.Approvals.Confirm, "operators": &t.Approvals.Operators,
 	}
@@ -201,7 +206,7 @@ func (l *loader) nested(folder, name string) error {
 	if l.team.Dir != "" {
 		team.Dir = filepath.Join(l.team.Dir, folder)
 	}
-	inner := &loader{team: team, shown: filepath.Join(l.shown, folder), kit: l.kit, faults: l.faults, depth: l.depth + 1}
+	inner := &loader{team: team, top: l.top, shown: filepath.Join(l.shown, folder), kit: l.kit, faults: l.faults, depth: l.depth + 1}
 	a := inner.read()
 	a.Name = name
 	a.Team = team
@@ -221,7 +226,8 @@ func (l *loader) agent(fileName, name string) error {
 	var toolNames []string
 	var history *int
 	file, err := l.parse(fileName, fields{
-		"name": &declared, "description": &a.Description, "examples": &a.Examples, "tools": &toolNames, "steps": &a.Steps,
+		"name": &declared, "description": strict.Prose{Into: &a.Description}, "examples": strict.Prose{Into: &a.Examples},
+		"tools": &toolNames, "steps": &a.Steps,
 		"model": &a.Model, "fallback": &a.Fallback, "config": &a.Settings, "reasoning": &a.Settings.Reasoning,
 		"history": &history, "summarizes": &a.Summarizes, "extends": &a.Extends,
 	}, true)
@@ -260,6 +266,7 @@ func (l *loader) agent(fileName, name string) error {
 }
 
 func (l *loader) cases(name string) error {
+	l.noteLink(name)
 	f, err := l.team.files.Open(name)
 	if err != nil {
 		return err
@@ -275,6 +282,7 @@ func (l *loader) cases(name string) error {
 
 // text returns a file's name as errors show it, and its content.
 func (l *loader) text(name string) (shown, content string, err error) {
+	l.noteLink(name)
 	shown = filepath.Join(l.shown, name)
 	f, err := l.team.files.Open(name)
 	if err != nil {

@@ -1,6 +1,8 @@
 package agents
 
 import (
+	"github.com/tailscale/hujson"
+
 	"cmp"
 	"encoding/json"
 	"errors"
@@ -29,8 +31,13 @@ func (l *loader) serversFile(name string) error {
 	if err != nil {
 		return err
 	}
+	// Editors allow comments and trailing commas here. They become spaces, so lines keep their numbers.
+	plain, err := hujson.Standardize([]byte(content))
+	if err != nil {
+		return fmt.Errorf("%s: bad JSON: %s", shown, strings.TrimPrefix(err.Error(), "hujson: "))
+	}
 	var servers yaml.Node
-	lines, err := strict.Decode(shown, jsonString.ReplaceAllStringFunc(content, requote), fields{"mcpServers": &servers, strict.Others: nil})
+	lines, err := strict.Decode(shown, jsonString.ReplaceAllStringFunc(strings.ReplaceAll(string(plain), "\t", " "), requote), fields{"mcpServers": &servers, strict.Others: nil})
 	if err == nil && lines["mcpServers"] == 0 {
 		err = fmt.Errorf(`%s:1: want {"mcpServers": {…}}`, shown)
 	}
@@ -69,6 +76,7 @@ func (l *loader) servers(shown string, servers *yaml.Node) error {
 		if l.team.servers == nil {
 			l.team.servers = map[string]*tools.MCPServer{}
 		}
+		l.noteServer(name, entry)
 		l.team.servers[name] = server
 		l.kit.servers[name] = server
 	}

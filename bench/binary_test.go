@@ -50,7 +50,7 @@ type running struct {
 
 func (u installed) serve(args ...string) running {
 	r := running{Cmd: u.command(append([]string{"serve", "--addr", "127.0.0.1:0"}, args...)...), client: &http.Client{Transport: &http.Transport{MaxIdleConnsPerHost: 1000}}}
-	r.token = strings.TrimSpace(string(must(u.command(append([]string{"tokens", "create", "local", "--operator"}, args...)...).Output())))
+	r.token = strings.TrimSpace(string(must(u.command(append([]string{"tokens", "create", "bench", "--operator", "--turns-at-once=-1", "--turns-per-minute=-1"}, args...)...).Output())))
 	log := bufio.NewReader(must(r.StderrPipe()))
 	var said struct{ URL string }
 	must(0, json.Unmarshal(must(must(log, r.Start()).ReadBytes('\n')), &said))

@@ -8,7 +8,6 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
-	"strings"
 	"sync"
 	"testing/fstest"
 	"time"
@@ -28,19 +27,17 @@ import (
 	"github.com/usher/usher/supervisor/turn"
 )
 
-// localUser is who the command line works as, unless told otherwise.
-const localUser = "local"
-
 // app is what the commands share. The costly parts are opened on first use.
 type app struct {
-	in, out, err *os.File
-	dirs         dirs
-	settings     settings
-	interrupts   interrupts
+	in, err    *os.File
+	out        *terminal.Output
+	dirs       dirs
+	settings   settings
+	interrupts interrupts
 	// console is where notes and progress go. A chat in a terminal replaces it.
 	console terminal.Console
-	// resumed is the owner of the session that is being gone on with.
-	resumed *string
+	// resumed is the session that is being gone on with.
+	resumed *store.Session
 	// started is set once the command line has been understood.
 	started bool
 	// waitsForEncoder is set by commands that measure routing, and noEncoder tells them once if it is missing.
@@ -54,7 +51,8 @@ type app struct {
 }
 
 func newApp(in, out, err *os.File) *app {
-	return &app{in: in, out: out, err: err, dirs: findDirs(), console: terminal.NewStreams(out, err)}
+	output := &terminal.Output{File: out}
+	return &app{in: in, out: output, err: err, dirs: findDirs(), console: terminal.NewStreams(output, err)}
 }
 
 func (a *app) close() {
@@ -64,11 +62,16 @@ func (a *app) close() {
 }
 
 // user is who turns are taken for, and whose facts and lessons are meant.
-func (a *app) user() string { return *cmp.Or(a.resumed, new(cmp.Or(a.settings.user, localUser))) }
+func (a *app) user() string {
+	if a.resumed != nil {
+		return a.resumed.User
+	}
+	return cmp.Or(a.settings.user, tools.LocalUser)
+}
 
 // as returns a context in which the user works as the store's operator.
 func (a *app) as(ctx context.Context) context.Context {
-	return tools.WithCaller(ctx, tools.Caller{User: a.user(), Operator: true, Now: a.now})
+	return tools.WithCaller(ctx, tools.Caller{User: a.user(), Operator: true, Now: a.now, Shared: a.resumed != nil && a.resumed.Shared})
 }
 
 // now reads usher's clock, which --now may have set.
@@ -93,8 +96,8 @@ func (a *app) openStore(ctx context.Context) (*store.Store, error) {
 		return a.store, nil
 	case a.settings.store == "none":
 		return nil, usagef("nothing is kept with --store none; name a store")
-	case strings.Contains(a.settings.store, "://") && !strings.HasPrefix(a.settings.store, "postgres"):
-		return nil, usagef("--store takes a SQLite path, a postgres:// address, memory or none")
+	case !store.IsPath(a.settings.store) && !store.IsPostgres(a.settings.store):
+		return nil, usagef("--store takes a SQLite path, an address such as postgres://user:password@host/database, memory or none")
 	}
 	s, err := store.Open(ctx, a.storePath())
 	if err != nil {
@@ -120,6 +123,7 @@ func (a *app) openModels(ctx context.Context) *models.Set {
 	a.models = models.New(a.genkit, models.Config{
 		// Without a model, the address can only be that of the Ollama in which to look for one.
 		BaseURLs:      map[string]string{cmp.Or(provider(a.settings.model), "ollama"): a.settings.baseURL},
+		KeyVariables:  map[string]string{cmp.Or(provider(a.settings.model), "ollama"): a.settings.keyVariable},
 		Prices:        a.settings.prices,
 		ContextTokens: a.settings.contextTokens, Timeout: a.settings.timeout, CacheDir: a.dirs.cache,
 		Progress: func(what string, done, total int64) { a.console.Progress(what, done, total) },
@@ -141,17 +145,26 @@ func (a *app) loadTeam(dir string) (*agents.Team, error) {
 	return team, usage(err)
 }
 
+// trustedTeam loads the team of the settings, for a command that may start its programs.
+func (a *app) trustedTeam(ctx context.Context) (*agents.Team, error) {
+	team, err := a.loadTeam(a.settings.team)
+	if err != nil {
+		return nil, err
+	}
+	return team, a.confirmTrust(ctx, team)
+}
+
 // findSession returns the stored session that the settings name, or the zero value.
 func (a *app) findSession(ctx context.Context) (store.Session, error) {
 	if !a.settings.resume && a.settings.session == "" {
 		return store.Session{}, nil
 	}
 	session, err := a.sessionNamed(ctx, a.settings.session)
-	a.resumed = &session.User
+	a.resumed = &session
 	return session, err
 }
 
-// sessionNamed finds a session by the start of its ID, or with "" the user's latest.
+// sessionNamed finds a session by its ID or the start of one that usher made, or with "" the user's latest.
 func (a *app) sessionNamed(ctx context.Context, prefix string) (store.Session, error) {
 	s, err := a.openStore(ctx)
 	if err != nil {
@@ -195,6 +208,9 @@ func (a *app) openSupervisor(ctx context.Context) (*supervisor.Supervisor, *supe
 	}
 	if _, err := team.Agent(a.settings.agent); a.settings.agent != "" && err != nil {
 		return nil, nil, usage(err)
+	}
+	if err := a.confirmTrust(ctx, team); err != nil {
+		return nil, nil, err
 	}
 	s, err := a.newSupervisor(ctx, team, true)
 	return s, &supervisor.Session{ID: stored.ID}, err

@@ -26,7 +26,7 @@ func (a *app) approveCommand() *cobra.Command {
 		}
 		return a.decide(ctx, args, turn.Verdict{Decision: turn.Yes})
 	})
-	cmd.Flags().BoolVar(&always, "always", false, "also approve these tools for the rest of the session")
+	cmd.Flags().BoolVar(&always, "always", false, "also approve these tools for the rest of the session, unless they are for operators")
 	return a.takesSession(cmd)
 }
 
@@ -70,7 +70,11 @@ func (c *chat) askAbout(pending []turn.Pending) {
 	switch {
 	case len(pending) == 0 || c.settings.json:
 	case c.interactive:
-		c.console.Line(c.console.Style().Bold(fmt.Sprintf("Run %s (call %s)?", text.Plain(pending[0].Tool), terminal.ShortID(pending[0].ID))) + " y: yes, n: no, a: always in this session")
+		choices := " y: yes, n: no"
+		if !pending[0].Operator {
+			choices += ", a: always in this session"
+		}
+		c.console.Line(c.console.Style().Bold(fmt.Sprintf("Run %s (call %s)?", text.Plain(pending[0].Tool), terminal.ShortID(pending[0].ID))) + choices)
 	default:
 		c.console.Note("/approve or /deny goes on; any other message denies")
 	}

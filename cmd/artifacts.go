@@ -33,7 +33,7 @@ func (a *app) artifactsCommand() *cobra.Command {
 			return a.writeArtifacts(all, dir)
 		case a.settings.json:
 			return printJSON(a.out, all...)
-		case args[1] != "" && terminal.IsTerminal(a.out):
+		case args[1] != "" && terminal.IsTerminal(a.out.File):
 			_, err = fmt.Fprintln(a.out, text.Plain(all[0].Text))
 		case args[1] != "":
 			_, err = io.WriteString(a.out, all[0].Text)

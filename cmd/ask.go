@@ -5,10 +5,8 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"io"
 	"strings"
 
-	"github.com/charmbracelet/x/term"
 	"github.com/spf13/cobra"
 
 	"github.com/usher/usher/internal/text"
@@ -62,22 +60,6 @@ func (a *app) readMessage(ctx context.Context, args []string) (typed, piped stri
 }
 
 func joinMessage(typed, piped string) string { return strings.Trim(typed+"\n\n"+piped, "\n") }
-
-// readPiped returns standard input, unless that is a terminal.
-func (a *app) readPiped(ctx context.Context) (string, error) {
-	if term.IsTerminal(a.in.Fd()) {
-		return "", nil
-	}
-	// Two bytes more than the limit may be a final line end, which is no part of the message.
-	const most = turn.MaxMessageBytes + 2
-	return await(ctx, func() (string, error) {
-		data, err := io.ReadAll(io.LimitReader(text.Decode(a.in), most+1))
-		if len(data) > most {
-			return "", turn.ErrTooLong
-		}
-		return text.Newlines(string(data)), err
-	})
-}
 
 // await runs a read that cannot be cancelled, and leaves it behind if ctx ends first.
 func await[T any](ctx context.Context, read func() (T, error)) (T, error) {

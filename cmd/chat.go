@@ -8,7 +8,6 @@ import (
 	"fmt"
 	"io"
 	"strings"
-	"syscall"
 	"time"
 
 	"github.com/spf13/cobra"
@@ -52,7 +51,7 @@ func (a *app) chat(ctx context.Context) error {
 	}
 	ctx = a.as(ctx)
 	c := &chat{app: a, supervisor: s, session: session, teamStamp: s.Team().Stamp()}
-	c.interactive = terminal.IsTerminal(a.in) && terminal.IsTerminal(a.out) && !a.settings.json
+	c.interactive = terminal.IsTerminal(a.in) && terminal.IsTerminal(a.out.File) && !a.settings.json
 	if c.interactive {
 		return c.inTerminal(ctx)
 	}
@@ -81,7 +80,7 @@ func (c *chat) inTerminal(ctx context.Context) error {
 		return err
 	}
 	plain := c.console
-	screen := terminal.OpenScreen(c.in, c.out, terminal.NewEditor(earlier, c.completions), c.interrupts.interrupt)
+	screen := terminal.OpenScreen(c.in, c.out.File, terminal.NewEditor(earlier, c.completions), c.interrupts.interrupt)
 	c.console = screen
 	err = c.loop(ctx, screen.Read)
 	c.supervisor.Close() // its background work writes to the console
@@ -96,7 +95,7 @@ func (c *chat) inTerminal(ctx context.Context) error {
 // greet prints the banner and a resumed session's last turns, and returns its last messages.
 func (c *chat) greet(ctx context.Context) (earlier []string, err error) {
 	const shown = 3
-	st := terminal.StyleFor(c.out)
+	st := terminal.StyleFor(c.out.File)
 	fmt.Fprintf(c.out, "%s %s\n%s\n\n", st.Bold("usher"),
 		st.Faint(fmt.Sprintf("· %s · %s", text.Plain(c.settings.model), text.Line(strings.Join(c.supervisor.Team().Names(), ", "), 60))),
 		st.Faint("/help lists commands. Ctrl-C cancels, Ctrl-D leaves."))
@@ -154,8 +153,8 @@ func (c *chat) handle(ctx context.Context, e terminal.Entry) error {
 		err = c.say(work, c.messageOf(e))
 	}
 	switch {
-	case errors.Is(err, errLeave) || errors.Is(err, syscall.EPIPE) || ctx.Err() != nil:
-		return cmp.Or(ctx.Err(), err)
+	case errors.Is(err, errLeave) || c.out.Err() != nil || ctx.Err() != nil:
+		return cmp.Or(ctx.Err(), c.out.Err(), err)
 	case errors.Is(err, context.Canceled):
 		c.console.Note("cancelled")
 	case err != nil:
@@ -171,6 +170,9 @@ func (c *chat) messageOf(e terminal.Entry) supervisor.Message {
 	m := supervisor.Message{Text: e.Text}
 	if !e.Pasted {
 		m.Agent, m.Text = c.supervisor.Team().Mention(e.Text)
+		if rest, escaped := strings.CutPrefix(m.Text, "/"); escaped && slashWord.MatchString(rest) {
+			m.Text = rest
+		}
 	}
 	m.Agent = cmp.Or(m.Agent, c.settings.agent)
 	return m
@@ -198,9 +200,12 @@ func (c *chat) lines() func(context.Context) (terminal.Entry, error) {
 				if len(line) <= turn.MaxMessageBytes {
 					line = append(line, part...)
 				}
-				if err != nil && len(line) == 0 {
+				switch {
+				case err != nil && len(line) == 0:
 					return terminal.Entry{}, err
-				} else if !more {
+				case text.Binary(string(part)):
+					return terminal.Entry{}, errBinary
+				case !more:
 					return terminal.Entry{Text: string(line)}, nil
 				}
 			}

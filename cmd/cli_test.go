@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"os"
+	"path/filepath"
 	"regexp"
 	"strings"
 	"testing"
@@ -109,6 +110,16 @@ func TestScripts(t *testing.T) {
 					time.Sleep(10 * time.Millisecond)
 				}
 				ts.Fatalf("%s stays empty", args[0])
+			},
+			// damage GLOB flips bits in the second half of each file.
+			"damage": func(ts *testscript.TestScript, _ bool, args []string) {
+				for _, name := range must(filepath.Glob(ts.MkAbs(args[0]))) {
+					data := must(os.ReadFile(name))
+					for i := len(data) / 2; i < len(data)*6/10; i++ {
+						data[i] ^= 0x40
+					}
+					ts.Check(os.WriteFile(name, data, 0o600))
+				}
 			},
 			"unlisted": func(ts *testscript.TestScript, _ bool, _ []string) { ts.Value("server").(*Server).NoList = true },
 			"unpulled": func(ts *testscript.TestScript, _ bool, _ []string) { ts.Value("server").(*Server).Remove() },

@@ -79,22 +79,16 @@ func (a *app) examine(ctx context.Context) (findings []finding) {
 	detail, err = a.examineEncoder()
 	report("encoder", detail, err)
 
-	names := []string{a.settings.model, a.settings.summaryModel}
-	if team, err := a.loadTeam(a.settings.team); err != nil {
+	team, err := a.loadTeam(a.settings.team)
+	if err != nil {
 		report("team", "", err)
 	} else {
 		report("team", strings.Join(team.Specialists(), ", "), nil)
-		names = append(names, team.Model)
-		for _, agent := range team.All() {
-			names = append(names, agent.Model, agent.Fallback)
-		}
 	}
 	set := a.openModels(ctx)
-	for i, name := range names {
-		if name != "" && slices.Index(names, name) == i {
-			detail, err := set.Examine(ctx, name)
-			report("model", name+": "+detail, err)
-		}
+	for _, name := range a.modelNames(team) {
+		detail, err := set.Examine(ctx, name)
+		report("model", name+": "+detail, err)
 	}
 	choices, err := set.Choices(ctx)
 	if err != nil {

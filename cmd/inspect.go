@@ -66,7 +66,7 @@ func (a *app) inspect(ctx context.Context, args []string, o inspectOptions) erro
 	case a.settings.json:
 		return printJSON(a.out, r)
 	}
-	terminal.Explain(a.out, terminal.StyleFor(a.out), r, terminal.WidthOf(a.out))
+	terminal.Explain(a.out, terminal.StyleFor(a.out.File), r, terminal.WidthOf(a.out.File))
 	return nil
 }
 
@@ -89,7 +89,7 @@ func (a *app) listTurns(ctx context.Context, session store.Session, o inspectOpt
 		return errors.Join(err, printJSON(a.out, records...))
 	}
 	defer a.console.Note(fmt.Sprintf(`%s; "usher inspect %s TURN" explains one`, terminal.Plural(len(records), "turn"), terminal.ShortID(session.ID)))
-	return terminal.WriteNarrow(a.out, terminal.WidthOf(a.out), func(w io.Writer) error {
+	return terminal.WriteNarrow(a.out, terminal.WidthOf(a.out.File), func(w io.Writer) error {
 		return terminal.Table(w, func(w io.Writer) {
 			fmt.Fprintln(w, "TURN\tAGENT\tROUTE\tTOKENS\tCOST\tTIME\tMESSAGE")
 			for _, r := range records {
@@ -117,7 +117,7 @@ func (a *app) showRequests(ctx context.Context, r *turn.Record, only int) error 
 		if err == nil && a.settings.json {
 			err = printJSON(a.out, request)
 		} else if err == nil {
-			printRequest(a.out, terminal.StyleFor(a.out), i+1, call, request)
+			printRequest(a.out, terminal.StyleFor(a.out.File), i+1, call, request)
 		}
 		if err != nil {
 			return err

@@ -110,7 +110,7 @@ func appendCase(path string, c agents.Case) error {
 
 // askLabel returns the agent that the user picks, "" for a skip, or [io.EOF] if they quit.
 func (a *app) askLabel(ctx context.Context, keys *bufio.Reader, team *agents.Team, p store.Past) (string, error) {
-	st := terminal.StyleFor(a.out)
+	st := terminal.StyleFor(a.out.File)
 	names := team.Specialists()
 	if last := p.Before.LastAnswer(); last.Text != "" {
 		fmt.Fprintln(a.out, st.Faint(text.Line(terminal.Speaker(last)+": "+last.Text, 100)))

@@ -3,6 +3,8 @@ package cmd
 
 import (
 	"context"
+	"errors"
+	"fmt"
 	"io"
 	"log"
 	"log/slog"
@@ -26,6 +28,9 @@ func Main() int {
 	cmd, err := root.ExecuteContextC(ctx)
 	if err != nil && !a.started {
 		err = usagef("%v; see %s --help", err, cmd.CommandPath())
+	}
+	if lost := a.out.Err(); lost != nil && !errors.Is(err, context.Canceled) {
+		err = fmt.Errorf("the output was lost: %w", lost)
 	}
 	return a.exit(err)
 }

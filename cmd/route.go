@@ -149,7 +149,7 @@ func (a *app) route(ctx context.Context, args []string) error {
 }
 
 func (a *app) printRoute(r routed, guess routing.Guess) error {
-	st := terminal.StyleFor(a.out)
+	st := terminal.StyleFor(a.out.File)
 	fmt.Fprintln(a.out, terminal.Label(st, strings.Join(r.Agents, ", "), r.Route))
 	fmt.Fprintf(a.out, "\nThe local router is %s (%s):\n", map[bool]string{true: "sure", false: "unsure"}[r.Sure], text.Plain(guess.Reason))
 	return terminal.Table(a.out, func(w io.Writer) {

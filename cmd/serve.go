@@ -47,10 +47,13 @@ func (a *app) serve(ctx context.Context, _ []string) error {
 	if err != nil {
 		return err
 	}
+	if err := a.checkPrices(ctx, s.Team(), tokens); err != nil {
+		return err
+	}
 	log := slog.New(slog.NewJSONHandler(a.err, nil))
 	h, err := server.New(server.Config{
 		Supervisor: s, Store: a.store, Tokens: tokens, NoAnonymous: open, Origins: o.origins(), MaxBodyBytes: o.maxBody, MaxTurns: o.maxTurns, Log: log,
-		Now: a.now,
+		Now: a.now, Quota: o.quota,
 	})
 	if err != nil {
 		return usage(err)
@@ -60,7 +63,7 @@ func (a *app) serve(ctx context.Context, _ []string) error {
 
 // startSupervisor returns one for many sessions, with its model and its routers made ready.
 func (a *app) startSupervisor(ctx context.Context) (*supervisor.Supervisor, error) {
-	team, err := a.loadTeam(a.settings.team)
+	team, err := a.trustedTeam(ctx)
 	if err != nil {
 		return nil, err
 	}
@@ -112,7 +115,7 @@ func listen(ctx context.Context, address string, h *server.Handler, drain time.D
 
 func (a *app) mcpCommand() *cobra.Command {
 	return command("mcp", "Offer the team to an MCP client, over stdio", cobra.NoArgs, func(ctx context.Context, _ []string) error {
-		team, err := a.loadTeam(a.settings.team)
+		team, err := a.trustedTeam(ctx)
 		if err != nil {
 			return err
 		}
@@ -121,7 +124,7 @@ func (a *app) mcpCommand() *cobra.Command {
 			return err
 		}
 		s.Prepare()
-		err = server.MCP(s, tools.Caller{User: a.user()}, version()).Run(ctx, &mcp.IOTransport{Reader: a.in, Writer: a.out})
+		err = server.MCP(s, tools.Caller{User: a.user()}, version()).Run(ctx, &mcp.IOTransport{Reader: a.in, Writer: a.out.File})
 		if err == nil || errors.Is(err, context.Canceled) || errors.Is(err, io.EOF) {
 			return nil
 		}

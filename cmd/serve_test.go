@@ -42,7 +42,7 @@ func (m machine) withBank(rules string) (_ machine, ledger string) {
 	ledger = filepath.Join(m.home, "ledger.txt")
 	err := errors.Join(os.Mkdir(dir, 0o700), os.WriteFile(filepath.Join(dir, "worker.prompt"), []byte("---\ndescription: Work.\ntools: [bank]\n---\nWork."), 0o600),
 		os.WriteFile(filepath.Join(dir, "supervisor.prompt"), fmt.Appendf(nil, "---\nmcpServers:\n  bank: {command: ledger, env: {LEDGER: %q}}\n%s\n---\n", ledger, rules), 0o600))
-	m.env = append(m.env, "USHER_TEAM="+must(dir, err), "PATH="+os.Getenv("PATH"))
+	m.env = append(m.env, "USHER_TEAM="+must(dir, err), "USHER_TRUST=true", "PATH="+os.Getenv("PATH"))
 	return m, ledger
 }
 
@@ -74,6 +74,14 @@ func (m machine) serve(args ...string) *replica {
 	return r
 }
 
+// token makes one for a user.
+func (m machine) token(user string, flags ...string) string {
+	return strings.TrimSpace(string(must(m.command(append([]string{"tokens", "create", user}, flags...)...).Output())))
+}
+
+// as returns the replica as the holder of a token reaches it.
+func (r *replica) as(token string) *replica { return &replica{Cmd: r.Cmd, url: r.url, token: token} }
+
 func (r *replica) kill() {
 	_ = r.Process.Kill()
 	_, _ = r.Process.Wait()
@@ -85,7 +93,7 @@ type agentOutput = aix.AgentOutput[turn.State]
 func (r *replica) say(ctx context.Context, session, text string, detach bool, heard func(string)) (*agentOutput, error) {
 	body := fmt.Sprintf(`{"data": {"detach": %v, "message": {"role": "user", "content": [{"text": %q}]}}, "init": {"sessionId": %q}}`, detach, text, session)
 	request := must(http.NewRequestWithContext(ctx, http.MethodPost, r.url+"/agents/supervisor?stream=true", strings.NewReader(body)))
-	request.Header.Set("Content-Type", "application/json")
+	request.Header = http.Header{"Content-Type": {"application/json"}, "Authorization": {"Bearer " + r.token}}
 	response, err := http.DefaultClient.Do(request)
 	if err != nil {
 		return nil, err

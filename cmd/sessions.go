@@ -93,7 +93,7 @@ func (a *app) showSession(ctx context.Context, args []string) error {
 	if err != nil || a.settings.json {
 		return errors.Join(err, printJSON(a.out, records...))
 	}
-	terminal.PrintTurns(a.out, terminal.StyleFor(a.out), records)
+	terminal.PrintTurns(a.out, terminal.StyleFor(a.out.File), records)
 	return nil
 }
 

@@ -1,6 +1,10 @@
 package cmd
 
 import (
+	"github.com/usher/usher/supervisor/turn"
+
+	"github.com/usher/usher/supervisor/store"
+
 	"github.com/usher/usher/models"
 
 	"cmp"
@@ -30,6 +34,7 @@ import (
 // settings come from flags, else the environment, else the config file.
 type settings struct {
 	model, baseURL, summaryModel string
+	keyVariable                  string
 	user                         string
 	team, store                  string
 	router, encoder              string
@@ -41,11 +46,12 @@ type settings struct {
 	// clockOffset is how far --now has set usher's clock from the machine's.
 	clockOffset time.Duration
 
-	session string
-	resume  bool
-	agent   string
-	json    bool
-	verbose bool
+	session        string
+	resume         bool
+	agent          string
+	json           bool
+	verbose        bool
+	trust, noStdin bool
 
 	serving serving
 	// prices come from the config file alone.
@@ -61,12 +67,15 @@ func (s *settings) register(f *pflag.FlagSet) {
 	f.SortFlags = false
 	f.StringVarP(&s.model, "model", "m", "", "the model: local/…, ollama/…, openai/…, azure/…, anthropic/… or googleai/…")
 	f.StringVar(&s.baseURL, "base-url", "", "the model's server; with openai/…, any compatible one")
+	f.StringVar(&s.keyVariable, "api-key-env", "", "the environment `variable` that holds that server's key")
 	f.StringVar(&s.team, "team", "", "the team's `folder`, or builtin")
+	f.BoolVar(&s.trust, "trust", false, "let the team start its programs, and read variables and outside folders, without asking")
 	f.StringVar(&s.store, "store", "", "a SQLite `path`, postgres://…, memory or none (default usher.db in the data folder)")
 	f.StringVar(&s.user, "user", "", "work as this user of the store (default local, who sees everyone's sessions)")
 	f.StringVarP(&s.session, "session", "s", "", "resume the session whose `ID` starts so")
 	f.BoolVarP(&s.resume, "continue", "c", false, "resume the latest session")
 	f.StringVarP(&s.agent, "agent", "a", "", "send every message to this agent, without routing")
+	f.BoolVar(&s.noStdin, "no-stdin", false, "do not join piped input to the message of ask or route")
 	f.BoolVar(&s.json, "json", false, "print JSON")
 	f.BoolVarP(&s.verbose, "verbose", "v", false, "show reasoning and every step as it happens")
 	f.StringVar(&s.router, "router", "auto", "who chooses the agent: auto, model or local")
@@ -99,6 +108,7 @@ type serving struct {
 	maxBody      int64
 	maxTurns     int
 	drain        time.Duration
+	quota        turn.Quota
 }
 
 func (s *serving) register(f *pflag.FlagSet) {
@@ -106,6 +116,7 @@ func (s *serving) register(f *pflag.FlagSet) {
 	f.StringVar(&s.origin, "origins", "", "the `sites`, with commas between, whose pages may call the server")
 	f.Int64Var(&s.maxBody, "max-body-bytes", server.DefaultMaxBodyBytes, "the size of the largest request")
 	f.IntVar(&s.maxTurns, "max-turns", server.DefaultMaxTurns, "the most turns under way at once")
+	registerQuota(f, "user-", &s.quota)
 	f.DurationVar(&s.drain, "drain", 25*time.Second, "how long turns may go on after SIGTERM")
 }
 
@@ -157,6 +168,11 @@ func (s *settings) resolve(flags *pflag.FlagSet, configFile string) error {
 	if provider(s.model) != provider(cmp.Or(*saved["model"], s.model)) && !flags.Changed("base-url") && os.Getenv("USHER_BASE_URL") == "" {
 		s.baseURL = ""
 	}
+	// Likewise a saved key belongs to the saved address.
+	sameServer := s.baseURL == *saved["base-url"] && provider(s.model) == provider(cmp.Or(*saved["model"], s.model))
+	if !sameServer && !flags.Changed("api-key-env") && os.Getenv("USHER_API_KEY_ENV") == "" {
+		s.keyVariable = ""
+	}
 	s.router = strings.ToLower(s.router)
 	s.historyMode = strings.ToLower(s.historyMode)
 	switch {
@@ -177,7 +193,7 @@ func provider(model string) string {
 func savedValue(name, value, configFile string) string {
 	isPath := slices.Contains([]string{"team", "store"}, name) && !slices.Contains([]string{"", "builtin", "memory", "none"}, value)
 	isPath = isPath || name == "encoder" && strings.IndexAny(value, ".~") == 0
-	if !isPath || filepath.IsAbs(value) || strings.Contains(value, "://") {
+	if !isPath || filepath.IsAbs(value) || strings.Contains(value, "://") || name == "store" && !store.IsPath(value) {
 		return value
 	}
 	if rest, ok := strings.CutPrefix(value, "~/"); ok {

@@ -61,7 +61,7 @@ func (c *chat) completions() (lines []string) {
 }
 
 // slashWord leaves out paths such as /etc/hosts, which a message may start with.
-var slashWord = regexp.MustCompile(`(?s)^/([A-Za-z]+)(?:\s+(.*))?$`)
+var slashWord = regexp.MustCompile(`(?s)^/([A-Za-z][\w-]*)(?:\s+(.*))?$`)
 
 // commandIn returns the command that was typed, if one was.
 func (c *chat) commandIn(e terminal.Entry) (run func(context.Context) error, ok bool) {
@@ -85,10 +85,9 @@ func (c *chat) commandIn(e terminal.Entry) (run func(context.Context) error, ok 
 			return func(ctx context.Context) error { return c.runSlash(ctx, s, argument) }, true
 		}
 	}
-	// With more words after it, it may as well be a message about a folder.
 	return func(context.Context) error {
-		return fmt.Errorf("unknown command /%s (%s)", name, text.Hint("/"+name, names))
-	}, argument == "" || strings.HasPrefix(text.Hint("/"+name, names), "did you")
+		return fmt.Errorf("unknown command /%s (%s); to send it as a message, write //%[1]s", name, text.Hint("/"+name, names))
+	}, true
 }
 
 func (c *chat) runSlash(ctx context.Context, s slash, argument string) error {
@@ -109,6 +108,7 @@ func (c *chat) help(_ context.Context, w io.Writer, _ string) error {
 			fmt.Fprintf(w, "/%s %s\t%s\n", s.name, s.argument, s.help)
 		}
 		fmt.Fprintln(w, "@AGENT TEXT\tsend a message straight to one agent")
+		fmt.Fprintln(w, "//TEXT\tsend a message that starts like a command")
 		fmt.Fprintln(w, "Tab, Up, Down\tcomplete a / or @; recall messages")
 		fmt.Fprintln(w, "Alt-Enter\tstart a new line")
 	})
@@ -279,7 +279,7 @@ func (c *chat) who(ctx context.Context, w io.Writer, _ string) error {
 	for _, name := range r.Agents() {
 		fmt.Fprintln(w, terminal.Label(st, name, r.Route))
 		if a, err := c.supervisor.Team().Agent(name); err == nil {
-			fmt.Fprintln(w, ansi.Wrap(text.Line(a.Description, 300), terminal.WidthOf(c.out), ""))
+			fmt.Fprintln(w, ansi.Wrap(text.Line(a.Description, 300), terminal.WidthOf(c.out.File), ""))
 		}
 	}
 	return nil
@@ -288,7 +288,7 @@ func (c *chat) who(ctx context.Context, w io.Writer, _ string) error {
 func (c *chat) why(ctx context.Context, w io.Writer, _ string) error {
 	r, err := c.latest(ctx)
 	if err == nil {
-		terminal.Explain(w, c.console.Style(), r, terminal.WidthOf(c.out))
+		terminal.Explain(w, c.console.Style(), r, terminal.WidthOf(c.out.File))
 	}
 	return err
 }

@@ -5,6 +5,7 @@ import (
 	"context"
 	"fmt"
 	"math/rand/v2"
+	"net/http"
 	"os"
 	"regexp"
 	"strconv"
@@ -13,6 +14,9 @@ import (
 	"sync/atomic"
 	"testing"
 	"time"
+
+	"github.com/usher/usher/internal/background"
+	"github.com/usher/usher/server"
 
 	"golang.org/x/sys/unix"
 
@@ -31,6 +35,9 @@ func unreliable() Script {
 				found = number.FindStringSubmatch(message.Text)
 			}
 		}
+		if r.Last().Text == "go on for ever" {
+			return Reply{More: endless}
+		}
 		if r.Summarizing() || found == nil {
 			return Say("fine")
 		}
@@ -48,14 +55,20 @@ func unreliable() Script {
 	}
 }
 
-// TestSoak takes USHER_SOAK_TURNS turns, by default 160, through a server that everything happens to.
+// TestSoak takes USHER_SOAK_TURNS turns, by default 160, through a server that everything happens to, beside a hostile user.
 func TestSoak(t *testing.T) {
 	const sessions = 8
 	const mishapEvery = 60
 	total := must(strconv.Atoi(cmp.Or(os.Getenv("USHER_SOAK_TURNS"), "160")))
 	m, ledger := newMachine(t, "USHER_TIMEOUT=500ms", "USHER_HISTORY_TOKENS=600").playing(unreliable()).withBank("allow: [bank]")
+	token := m.token("ordinary", "--turns-per-minute=-1")
+	hostileToken := m.token("hostile")
 	var current atomic.Pointer[replica]
-	current.Store(m.serve())
+	current.Store(m.serve().as(token))
+
+	hostile, stopHostile := context.WithCancel(t.Context())
+	var neighbour sync.WaitGroup
+	neighbour.Go(func() { beHostile(hostile, current.Load, hostileToken) })
 
 	var group sync.WaitGroup
 	var taken atomic.Int32
@@ -75,7 +88,7 @@ func TestSoak(t *testing.T) {
 		}
 		if r := current.Load(); at/mishapEvery%4 == 1 {
 			r.kill()
-			current.Store(m.serve())
+			current.Store(m.serve().as(token))
 		} else if at/mishapEvery%2 == 0 { // with no room for its files to grow, the disk is as good as full
 			limit := func(bytes uint64) error {
 				return unix.Prlimit(r.Process.Pid, unix.RLIMIT_FSIZE, &unix.Rlimit{Cur: bytes, Max: unix.RLIM_INFINITY}, nil)
@@ -86,6 +99,8 @@ func TestSoak(t *testing.T) {
 		}
 	}
 	group.Wait()
+	stopHostile()
+	neighbour.Wait()
 
 	r := current.Load()
 	statuses := map[turn.Status]int{}
@@ -104,7 +119,7 @@ func TestSoak(t *testing.T) {
 	t.Log(statuses)
 	eventually(t, "the goroutines end", func() bool {
 		// Idle connections to the model have two each, so there are some.
-		return must(strconv.Atoi(regexp.MustCompile(`\ngo_goroutines (\d+)`).FindStringSubmatch(r.ask("/metrics", ""))[1])) < 25+3*sessions
+		return must(strconv.Atoi(regexp.MustCompile(`\ngo_goroutines (\d+)`).FindStringSubmatch(r.ask("/metrics", ""))[1])) < 25+3*(sessions+server.DefaultTurnsAtOnce)
 	})
 	r.kill()
 	for line := range strings.Lines(string(must(os.ReadFile(ledger)))) {
@@ -113,6 +128,36 @@ func TestSoak(t *testing.T) {
 			return err != nil || strings.Contains(string(stat), ") Z ")
 		})
 	}
+}
+
+// endless is an answer that neither ends nor repeats itself.
+func endless(yield func(string) bool) {
+	for n := 0; yield(fmt.Sprint("word", n, " ")); n++ {
+		time.Sleep(10 * time.Millisecond)
+	}
+}
+
+// beHostile sends huge pastes, huge limits and requests for endless answers, 200 at once, until ctx ends.
+func beHostile(ctx context.Context, current func() *replica, token string) {
+	chat := func(more, text string) string {
+		return fmt.Sprintf(`{"model": "usher", %s"messages": [{"role": "user", "content": %q}]}`, more, text)
+	}
+	bodies := []string{chat("", strings.Repeat("a huge paste ", 600_000)), chat(`"max_tokens": 128000, `, "hello"), chat("", "go on for ever")}
+	var group sync.WaitGroup
+	for i := range 200 {
+		group.Go(func() {
+			for background.Sleep(ctx, time.Duration(i+100)*time.Millisecond) == nil {
+				request := must(http.NewRequestWithContext(ctx, http.MethodPost, current().url+"/v1/chat/completions", strings.NewReader(bodies[i%len(bodies)])))
+				request.Header = http.Header{"Content-Type": {"application/json"}, "Authorization": {"Bearer " + token}}
+				request.Close = true
+				if response, err := http.DefaultClient.Do(request); err == nil {
+					response.Body.Close()
+				}
+				_ = background.Sleep(ctx, time.Second)
+			}
+		})
+	}
+	group.Wait()
 }
 
 // soakTurn sends a message until the server takes it, and hangs up on every eleventh.

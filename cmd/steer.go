@@ -55,6 +55,9 @@ func (c *chat) refreshTeam() {
 	}
 	c.teamStamp = stamp
 	team, err := c.loadTeam(old.Dir)
+	if err == nil && !c.trusts(team) {
+		err = errors.New("it would now run or read something that you have not allowed; start usher again to see what")
+	}
 	if err == nil {
 		err = c.supervisor.SetTeam(team)
 	}

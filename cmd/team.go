@@ -61,7 +61,9 @@ type toolInfo struct {
 type survey struct {
 	Agents   []member `json:"agents"`
 	Overlaps []string `json:"overlaps,omitempty"`
-	Faults   []string `json:"faults,omitempty"`
+	// Reach is what the team runs and reads outside its folder.
+	Reach  []string `json:"reach,omitempty"`
+	Faults []string `json:"faults,omitempty"`
 }
 
 func (a *app) listAgents(ctx context.Context, connect bool) error {
@@ -74,14 +76,23 @@ func (a *app) listAgents(ctx context.Context, connect bool) error {
 	} else if err != nil {
 		return err
 	} else {
+		if connect {
+			if err := a.confirmTrust(ctx, team); err != nil {
+				return err
+			}
+		}
 		a.survey(ctx, &s, team, "", tools.Approvals{}, connect)
+		s.Reach = team.Reach()
 		s.Overlaps = team.Overlaps()
 	}
 	if a.settings.json {
 		err = printJSON(a.out, s)
 	} else {
 		err = nil
-		printTeam(a.out, terminal.StyleFor(a.out), s.Agents)
+		printTeam(a.out, terminal.StyleFor(a.out.File), s.Agents)
+		if s.Reach != nil {
+			fmt.Fprintf(a.out, "\n%s\n", describeReach(team))
+		}
 	}
 	for _, overlap := range s.Overlaps {
 		a.console.Note(overlap)

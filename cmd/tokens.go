@@ -1,6 +1,8 @@
 package cmd
 
 import (
+	"github.com/usher/usher/tools"
+
 	"context"
 	"errors"
 	"fmt"
@@ -31,11 +33,13 @@ func (a *app) tokensCommand() *cobra.Command {
 		}
 	}
 	var operator bool
+	var quota turn.Quota
 	create := command("create USER", "Make a token, and print it this once", cobra.ExactArgs(1),
 		with(func(ctx context.Context, s *store.Store, args []string) error {
-			return a.createToken(ctx, s, args[0], operator)
+			return a.createToken(ctx, s, args[0], operator, quota)
 		}))
 	create.Flags().BoolVar(&operator, "operator", false, "let it see prompts, tool calls and every user's turns, and approve reserved tools")
+	registerQuota(create.Flags(), "", &quota)
 	cmd := command("tokens", "Make, list and revoke the bearer tokens of usher serve", cobra.NoArgs, with(a.listTokens))
 	cmd.AddCommand(create, command("list", "List the tokens", cobra.NoArgs, with(a.listTokens)),
 		command("revoke ID|USER", "Revoke one token, or all of a user's", cobra.ExactArgs(1), with(a.revokeTokens)))
@@ -54,11 +58,11 @@ func (a *app) tokenStore(ctx context.Context) (*store.Store, error) {
 	return s, err
 }
 
-func (a *app) createToken(ctx context.Context, s *store.Store, user string, operator bool) error {
-	if user == "" || text.Line(user, 100) != user || strings.EqualFold(user, server.Anonymous) {
-		return usagef("a user's name is one line of up to 100 characters, and not %s", server.Anonymous)
+func (a *app) createToken(ctx context.Context, s *store.Store, user string, operator bool, quota turn.Quota) error {
+	if user == "" || text.Line(user, 100) != user || strings.EqualFold(user, server.Anonymous) || strings.EqualFold(user, tools.LocalUser) {
+		return usagef("a user's name is one line of up to 100 characters, and neither %s nor %s, who is the command line", server.Anonymous, tools.LocalUser)
 	}
-	token, secret, err := s.CreateToken(ctx, user, operator)
+	token, secret, err := s.CreateLimitedToken(ctx, user, operator, quota)
 	if err != nil {
 		return err
 	} else if a.settings.json {

@@ -2,11 +2,14 @@ package cmd
 
 import (
 	"bufio"
+	"cmp"
 	"context"
+	"encoding/json"
 	"fmt"
 	"io"
 	"os"
 	"regexp"
+	"slices"
 	"strings"
 
 	"github.com/spf13/cobra"
@@ -20,16 +23,19 @@ import (
 
 func (a *app) exportCommand() *cobra.Command {
 	var format string
-	cmd := command("export [ID]", "Print a session as JSON Lines or Markdown", cobra.MaximumNArgs(1), func(ctx context.Context, args []string) error {
+	cmd := command("export [ID]", "Print a session as JSON Lines or Markdown, or whole", cobra.MaximumNArgs(1), func(ctx context.Context, args []string) error {
 		return a.export(ctx, args, strings.ToLower(format))
 	})
-	cmd.Flags().StringVar(&format, "format", "jsonl", "jsonl or markdown")
+	cmd.Flags().StringVar(&format, "format", "jsonl", "jsonl or markdown, for what was said; whole, for all that is kept")
 	return a.takesSession(cmd)
 }
 
 func (a *app) export(ctx context.Context, args []string, format string) error {
+	if format == "whole" {
+		return a.exportWhole(ctx, cmp.Or(strings.Join(args, ""), a.settings.session))
+	}
 	if format != "jsonl" && format != "markdown" && format != "md" {
-		return usagef("--format is %q; want jsonl or markdown", format)
+		return usagef("--format is %q; want jsonl, markdown or whole", format)
 	}
 	session, records, err := a.recordsOf(ctx, args)
 	if err != nil {
@@ -39,6 +45,9 @@ func (a *app) export(ctx context.Context, args []string, format string) error {
 	for _, r := range records {
 		messages = append(messages, r.Messages()...)
 	}
+	if format == "jsonl" && slices.ContainsFunc(records, hasMoreThanText) {
+		a.console.Note("this is only what was said; --format whole also has the tool calls, artifacts, state and statuses")
+	}
 	w := bufio.NewWriter(a.out)
 	if format != "jsonl" {
 		writeMarkdown(w, session, messages)
@@ -46,6 +55,24 @@ func (a *app) export(ctx context.Context, args []string, format string) error {
 		return err
 	}
 	return w.Flush()
+}
+
+func hasMoreThanText(r turn.Record) bool {
+	more := r.Status != turn.OK
+	turn.Walk(r.Steps, func(s *turn.Step) { more = more || s.Kind == turn.ToolStep })
+	return more
+}
+
+func (a *app) exportWhole(ctx context.Context, id string) error {
+	session, err := a.sessionNamed(ctx, id)
+	if err != nil {
+		return err
+	}
+	whole, err := a.store.Export(ctx, session)
+	if err != nil {
+		return err
+	}
+	return printJSON(a.out, whole)
 }
 
 // writeMarkdown fences each message, so that none can pose as another speaker or load an image.
@@ -70,9 +97,10 @@ func writeMarkdown(w io.Writer, session store.Session, messages []agents.Message
 }
 
 func (a *app) importCommand() *cobra.Command {
-	cmd := command("import FILE", "Store JSON Lines of messages as a new session, and print its ID", cobra.ExactArgs(1), a.importSession)
+	cmd := command("import FILE", "Store an export as a session, and print its ID", cobra.ExactArgs(1), a.importSession)
 	cmd.Long = `Store a conversation as a new session, and print its ID. FILE, or - for standard input, has a line
-for each message: {"role": "user" or "assistant", "text", and optionally "agent" and "time"}.`
+for each message: {"role": "user" or "assistant", "text", and optionally "agent" and "time"}.
+Or it is from "export --format whole", and then keeps its ID if that is free, and its user and team unless you name others.`
 	return cmd
 }
 
@@ -89,8 +117,15 @@ func (a *app) importSession(ctx context.Context, args []string) error {
 		}
 		defer file.Close()
 	}
+	content, err := text.Read(file)
+	if err != nil {
+		return usagef("%s: %w", args[0], err)
+	}
+	if wholeStart.MatchString(content) {
+		return a.importWhole(ctx, args[0], content, team)
+	}
 	var turns []turn.Exchange
-	err = text.JSONLines(args[0], file, func(_ int, m agents.Message) (err error) {
+	err = text.JSONLines(args[0], strings.NewReader(content), func(_ int, m agents.Message) (err error) {
 		if len(m.Text) > turn.MaxMessageBytes {
 			return turn.ErrTooLong
 		}
@@ -107,5 +142,24 @@ func (a *app) importSession(ctx context.Context, args []string) error {
 		return err
 	}
 	id, err := s.Import(ctx, a.user(), team.Dir, turns)
+	return a.printNewSession(ctx, id, err)
+}
+
+var wholeStart = regexp.MustCompile(`\A\s*\{\s*"usher_session"`)
+
+func (a *app) importWhole(ctx context.Context, name, content string, team *agents.Team) error {
+	var whole store.Whole
+	if err := cmp.Or(json.Unmarshal([]byte(content), &whole), whole.Validate()); err != nil {
+		return usagef("%s is no whole session: %w", name, err)
+	}
+	whole.Session.User = cmp.Or(a.settings.user, whole.Session.User)
+	if a.settings.teamChosen {
+		whole.Session.Team = team.Dir
+	}
+	s, err := a.openStore(ctx)
+	if err != nil {
+		return err
+	}
+	id, err := s.Restore(ctx, &whole)
 	return a.printNewSession(ctx, id, err)
 }

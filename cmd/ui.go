@@ -49,7 +49,7 @@ func (a *app) ui(ctx context.Context, address string, open bool) error {
 			return link
 		}
 		a.console.Note("this link signs in once; Enter makes another, and Ctrl-C stops the page")
-		if first := link(); open && terminal.IsTerminal(a.out) {
+		if first := link(); open && terminal.IsTerminal(a.out.File) {
 			browse(first)
 		}
 		go func() {

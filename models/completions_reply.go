@@ -1,6 +1,7 @@
 package models
 
 import (
+	"bytes"
 	"cmp"
 	"context"
 	"encoding/json"
@@ -90,12 +91,26 @@ func (a *argumentText) UnmarshalJSON(data []byte) error {
 	return nil
 }
 
+// growingCall is a call whose arguments are still arriving.
+type growingCall struct {
+	callFragment
+	arguments []byte
+}
+
+// growingDetail is a record of reasoning whose text is still arriving.
+type growingDetail struct {
+	fields map[string]any
+	// textField names the field that text belongs in, if the record has one.
+	textField string
+	text      []byte
+}
+
 // completion gathers the chunks of a reply.
 type completion struct {
 	draft
-	calls []callFragment
+	calls []*growingCall
 	// details are OpenRouter's records of reasoning. Their fields vary with the provider behind it, and all must go back.
-	details  []map[string]any
+	details  []*growingDetail
 	finish   ai.FinishReason
 	usage    ai.GenerationUsage
 	metadata map[string]any
@@ -162,10 +177,15 @@ func (c *completion) count(chunk completionChunk) {
 
 func (c *completion) addDelta(ctx context.Context, d delta) error {
 	for _, fragment := range d.ToolCalls {
+		if err := c.hold(len(fragment.Function.Arguments) + len(fragment.Function.Name)); err != nil {
+			return err
+		}
 		c.addFragment(fragment)
 	}
 	for _, detail := range d.ReasoningDetails {
-		c.addDetail(detail)
+		if err := c.hold(c.addDetail(detail)); err != nil {
+			return err
+		}
 	}
 	if d.ReasoningContent != "" {
 		c.metadata = map[string]any{"reasoningField": reasoningContent}
@@ -176,59 +196,73 @@ func (c *completion) addDelta(ctx context.Context, d delta) error {
 // addFragment continues the latest call with the fragment's index. Some servers
 // give every call index 0, so another ID, or a name after whole arguments, starts a new one.
 func (c *completion) addFragment(f callFragment) {
-	for i := range slices.Backward(c.calls) {
-		call := &c.calls[i]
+	for _, call := range slices.Backward(c.calls) {
 		if call.Index != f.Index {
 			continue
 		}
-		whole := call.Function.Arguments == "" || json.Valid([]byte(call.Function.Arguments))
-		if f.Function.Name != "" && call.Function.Name != "" && (f.ID != call.ID || f.ID == "") && whole {
+		namesAnother := f.Function.Name != "" && call.Function.Name != "" && (f.ID != call.ID || f.ID == "")
+		if namesAnother && call.whole() {
 			break
 		}
 		call.ID = cmp.Or(call.ID, f.ID)
 		call.Function.Name = cmp.Or(call.Function.Name, f.Function.Name)
-		call.Function.Arguments += f.Function.Arguments
+		call.arguments = append(call.arguments, f.Function.Arguments...)
 		return
 	}
-	c.calls = append(c.calls, f)
+	c.calls = append(c.calls, &growingCall{callFragment: f, arguments: []byte(f.Function.Arguments)})
 }
 
-// addDetail joins the pieces in which a text of reasoning is streamed, since its signature is for the whole.
-func (c *completion) addDetail(piece map[string]any) {
+// whole reports whether the arguments could end here. Some servers repeat the name with every fragment, so the cheap test comes first.
+func (c *growingCall) whole() bool {
+	return len(c.arguments) == 0 || bytes.HasSuffix(bytes.TrimSpace(c.arguments), []byte("}")) && json.Valid(c.arguments)
+}
+
+// addDetail joins the pieces in which a text of reasoning is streamed, since its signature is for the whole. It returns the piece's size.
+func (c *completion) addDetail(piece map[string]any) int {
 	kind, _ := piece["type"].(string)
 	field := strings.TrimPrefix(kind, "reasoning.")
-	var last map[string]any
-	if n := len(c.details); n > 0 {
-		last = c.details[n-1]
+	if field != "text" && field != "summary" {
+		c.details = append(c.details, &growingDetail{fields: piece})
+		return len(jsonvalue.String(piece))
 	}
-	continues := (field == "text" || field == "summary") && last["type"] == kind && jsonvalue.Equal(last["index"], piece["index"])
-	if !continues {
-		c.details = append(c.details, piece)
-		return
+	if n := len(c.details); n == 0 || c.details[n-1].textField != field || !jsonvalue.Equal(c.details[n-1].fields["index"], piece["index"]) {
+		c.details = append(c.details, &growingDetail{fields: map[string]any{}, textField: field})
 	}
-	before, _ := last[field].(string)
+	last := c.details[len(c.details)-1]
 	more, _ := piece[field].(string)
+	last.text = append(last.text, more...)
 	for name, value := range piece {
 		if value != nil && value != "" {
-			last[name] = value
+			last.fields[name] = value
 		}
 	}
-	last[field] = before + more
+	return len(more)
+}
+
+// detailsPart returns the records of reasoning as a part of the reply.
+func (c *completion) detailsPart() *ai.Part {
+	part := &ai.Part{Kind: ai.PartReasoning, Metadata: map[string]any{}}
+	var all []map[string]any
+	for _, detail := range c.details {
+		if detail.textField != "" {
+			detail.fields[detail.textField] = string(detail.text)
+		}
+		if format, _ := detail.fields["format"].(string); strings.HasPrefix(format, "anthropic") {
+			part.Metadata[model.SignatureKey] = ""
+		}
+		all = append(all, detail.fields)
+	}
+	part.Metadata[reasoningDetails] = jsonvalue.String(all)
+	return part
 }
 
 func (c *completion) response() *ai.ModelResponse {
 	var parts []*ai.Part
 	if c.details != nil {
-		metadata := map[string]any{reasoningDetails: jsonvalue.String(c.details)}
-		for _, detail := range c.details {
-			if format, _ := detail["format"].(string); strings.HasPrefix(format, "anthropic") {
-				metadata[model.SignatureKey] = ""
-			}
-		}
-		parts = append(parts, &ai.Part{Kind: ai.PartReasoning, Metadata: metadata})
+		parts = append(parts, c.detailsPart())
 	}
 	for _, call := range c.calls {
-		part := ai.NewToolRequestPart(&ai.ToolRequest{Ref: cmp.Or(call.ID, model.NewRef()), Name: call.Function.Name, Input: string(call.Function.Arguments)})
+		part := ai.NewToolRequestPart(&ai.ToolRequest{Ref: cmp.Or(call.ID, model.NewRef()), Name: call.Function.Name, Input: string(call.arguments)})
 		if call.Extra != nil {
 			part.Metadata = map[string]any{extraContent: call.Extra}
 		}

@@ -1,6 +1,10 @@
 package models
 
 import (
+	"fmt"
+
+	"github.com/usher/usher/models/model"
+
 	"context"
 	"slices"
 	"strings"
@@ -12,6 +16,20 @@ import (
 type draft struct {
 	stream          ai.ModelStreamCallback
 	text, reasoning strings.Builder
+	// held counts the bytes that are not streamed on, such as calls' arguments.
+	held int
+}
+
+// mostHeld is far more than any model can write in one reply.
+const mostHeld = 4 << 20
+
+// hold counts a piece of the reply that is kept until its end. Each counts for something, so that empty ones cannot come without end.
+func (d *draft) hold(bytes int) error {
+	d.held += max(bytes, 1)
+	if d.held > mostHeld {
+		return &model.Error{Message: fmt.Sprintf("the model's tool calls went past %d MiB, and were stopped", mostHeld>>20)}
+	}
+	return nil
 }
 
 func (d *draft) add(ctx context.Context, text, reasoning string) error {

@@ -9,6 +9,7 @@ import (
 	"net/http"
 	"net/url"
 	"os"
+	"slices"
 	"strings"
 	"time"
 
@@ -21,7 +22,8 @@ type endpoint struct {
 	// url has no query. The client adds the query to every request.
 	url, host string
 	query     url.Values
-	key       string
+	// key is from keyVariable, which is "" if no key is meant for this server.
+	key, keyVariable string
 	// official is whether url is the provider's own.
 	official bool
 	window   int
@@ -38,7 +40,7 @@ func (s *Set) endpoint(p provider, id string) (endpoint, error) {
 	}
 	e.official = e.url == p.url
 	e.query, _ = url.ParseQuery(query) // what cannot be read is left out, and the server will say if it is needed
-	e.http = newHTTPClient(s.config.Timeout, e.query)
+	e.http = newHTTPClient(s.config.Timeout, e.query, "")
 	if p.name == "local" {
 		return e, nil
 	}
@@ -50,14 +52,41 @@ func (s *Set) endpoint(p provider, id string) (endpoint, error) {
 		return e, fmt.Errorf("the base URL of %s is not an address such as http://localhost:8080/v1", p.name)
 	}
 	e.host = u.Hostname()
-	_, e.key = p.key()
-	if p.name == "openai" && e.isAzure() {
-		e.key = cmp.Or(strings.TrimSpace(os.Getenv(azureKeyVariable)), e.key)
+	e.keyVariable = s.keyVariable(p, u)
+	e.key = strings.TrimSpace(os.Getenv(e.keyVariable))
+	if e.key == "" && s.config.KeyVariables[p.name] != "" {
+		return e, &model.Error{Kind: model.Auth, Message: fmt.Sprintf("%s/%s needs a key, and the variable that --api-key-env names is not set", p.name, id)}
+	}
+	if p.name == "ollama" { // its client has no place for a key
+		e.http = newHTTPClient(s.config.Timeout, e.query, e.key)
 	}
 	if e.key == "" && e.official && p.keyVariables != nil {
 		return e, &model.Error{Kind: model.Auth, Message: fmt.Sprintf("%s/%s needs a key; set %s", p.name, id, p.keyVariables[0])}
 	}
 	return e, nil
+}
+
+// keyVariable returns the environment variable whose key is meant for an address, or "". A provider's
+// usual key goes to that provider, and to the address in its own variable, as with its SDK.
+func (s *Set) keyVariable(p provider, address *url.URL) string {
+	if variable := s.config.KeyVariables[p.name]; variable != "" {
+		return variable
+	}
+	isUnder := func(domain string) bool {
+		return address.Scheme == "https" && strings.HasSuffix("."+address.Hostname(), "."+domain)
+	}
+	isIn := func(variable string) bool {
+		given, err := url.Parse(os.Getenv(variable))
+		return err == nil && given.Scheme == address.Scheme && given.Host == address.Host
+	}
+	onAzure := isIn(azureURLVariable) || slices.ContainsFunc(azureDomains(), isUnder)
+	switch variable, _ := p.key(); {
+	case onAzure && p.versionInURL && os.Getenv(azureKeyVariable) != "":
+		return azureKeyVariable
+	case p.keyVariables != nil && (isIn(p.urlVariable) || p.url != "" && isUnder(p.listedUnder) || p.name == "azure" && onAzure):
+		return cmp.Or(variable, p.keyVariables[0])
+	}
+	return ""
 }
 
 // getJSON asks a server about a model, briefly, since a turn may be waiting. Only

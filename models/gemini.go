@@ -226,6 +226,11 @@ func (r *geminiReader) addPart(ctx context.Context, from genai.Part) error {
 	if from.Thought {
 		return r.add(ctx, "", from.Text)
 	}
+	if from.FunctionCall != nil || from.Text == "" {
+		if err := r.hold(len(jsonvalue.String(from))); err != nil {
+			return err
+		}
+	}
 	r.response.Message.Content = append(r.response.Message.Content, partOf(from))
 	return r.add(ctx, from.Text, "")
 }

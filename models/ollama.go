@@ -1,6 +1,8 @@
 package models
 
 import (
+	"github.com/usher/usher/internal/fetch"
+
 	"cmp"
 	"context"
 	"encoding/json"
@@ -113,8 +115,13 @@ func (p *ollama) generate(ctx context.Context, call *model.Call) (*ai.ModelRespo
 	reply := draft{stream: call.Stream}
 	recorder := &replyRecorder{next: p.http.Transport}
 	var last api.ChatResponse
-	err := api.NewClient(p.base, &http.Client{Transport: recorder}).Chat(ctx, chat, func(r api.ChatResponse) error {
+	err := api.NewClient(p.base, fetch.SameHostClient(recorder)).Chat(ctx, chat, func(r api.ChatResponse) error {
 		last = r
+		if len(r.Message.ToolCalls) > 0 {
+			if err := reply.hold(len(jsonvalue.String(r.Message.ToolCalls))); err != nil {
+				return err
+			}
+		}
 		return reply.add(ctx, r.Message.Content, r.Message.Thinking)
 	})
 	if err != nil || !last.Done {

@@ -43,10 +43,12 @@ func ollamaCall(r *ai.ToolRequest, index int) api.ToolCall {
 	return call
 }
 
-// replyRecorder keeps a copy of a reply. Ollama's client rounds the numbers in a call's arguments, so calls are read from the copy.
+// replyRecorder keeps the lines of a reply that have calls. Ollama's client rounds the numbers in a call's arguments, so calls are read from those.
 type replyRecorder struct {
 	next  http.RoundTripper
 	reply bytes.Buffer
+	// line is the one that has yet to end.
+	line []byte
 }
 
 func (r *replyRecorder) RoundTrip(req *http.Request) (*http.Response, error) {
@@ -55,13 +57,27 @@ func (r *replyRecorder) RoundTrip(req *http.Request) (*http.Response, error) {
 		resp.Body = struct {
 			io.Reader
 			io.Closer
-		}{io.TeeReader(resp.Body, &r.reply), resp.Body}
+		}{io.TeeReader(resp.Body, r), resp.Body}
 	}
 	return resp, err
 }
 
+func (r *replyRecorder) Write(p []byte) (int, error) {
+	for piece := range bytes.Lines(p) {
+		r.line = append(r.line, piece...)
+		if !bytes.HasSuffix(piece, []byte("\n")) {
+			break
+		}
+		if bytes.Contains(r.line, []byte(`"tool_calls"`)) {
+			r.reply.Write(r.line)
+		}
+		r.line = r.line[:0]
+	}
+	return len(p), nil
+}
+
 func (r *replyRecorder) calls() (calls []*ai.Part) {
-	for line := range bytes.Lines(r.reply.Bytes()) {
+	for line := range bytes.Lines(append(r.reply.Bytes(), r.line...)) {
 		var chunk struct {
 			Message struct {
 				ToolCalls []callFragment `json:"tool_calls"`

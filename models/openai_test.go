@@ -15,7 +15,7 @@ func TestCallsThatShareAnIndex(t *testing.T) {
 	}
 	var got strings.Builder
 	for _, call := range c.calls {
-		got.WriteString(call.Function.Name + string(call.Function.Arguments))
+		got.WriteString(call.Function.Name + string(call.arguments))
 	}
 	if want := `a{"x":1}b{}c{}`; got.String() != want {
 		t.Errorf("got %s, want %s", &got, want)

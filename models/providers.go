@@ -1,7 +1,6 @@
 package models
 
 import (
-	"cmp"
 	"context"
 	"fmt"
 	"os"
@@ -37,7 +36,7 @@ func providers() []provider {
 		},
 		{
 			name: "azure", versionInURL: true, open: openOpenAI,
-			urlVariable: "AZURE_OPENAI_ENDPOINT", keyVariables: []string{azureKeyVariable}, listedUnder: "api.openai.com",
+			urlVariable: azureURLVariable, keyVariables: []string{azureKeyVariable}, listedUnder: "api.openai.com",
 		},
 		{
 			name: "anthropic", url: "https://api.anthropic.com", open: openAnthropic, suggested: "claude-haiku-5-5",
@@ -81,7 +80,7 @@ func parse(name string) (provider, string, error) {
 	return provider{}, "", fmt.Errorf("the model %q has an unknown provider (%s)", name, text.Hint(prefix, names))
 }
 
-func (p provider) advice() map[model.Kind]string {
+func (p provider) advice(e endpoint) map[model.Kind]string {
 	advice := map[model.Kind]string{
 		model.Unreachable: "check that the server is running, and --base-url",
 		model.Unknown:     "check the name in --model, and --base-url",
@@ -95,9 +94,10 @@ func (p provider) advice() map[model.Kind]string {
 	case "local":
 		advice[model.Unreachable] = "the model's server has stopped; start usher again with --continue"
 		advice[model.Unknown] = "use " + Starter + ", or a name from ollama.com/library"
-	default:
-		variable, _ := p.key()
-		advice[model.Auth] = "check " + cmp.Or(variable, p.keyVariables[0])
+	}
+	advice[model.Auth] = "check " + e.keyVariable
+	if e.keyVariable == "" {
+		advice[model.Auth] = "no key is meant for this server; put its key in a variable, and name that with --api-key-env"
 	}
 	return advice
 }

@@ -129,7 +129,12 @@ func (r *responseReader) take(ctx context.Context, data []byte) (ended bool, err
 		return false, r.add(ctx, event.Delta, "")
 	case "response.reasoning_summary_text.delta", "response.reasoning_text.delta":
 		return false, r.add(ctx, "", event.Delta)
+	case "response.function_call_arguments.delta": // the whole item follows
+		return false, r.hold(len(event.Delta))
 	case "response.output_item.done":
+		if err := r.hold(len(event.Item) / 2); err != nil { // half, since its text has been counted before
+			return false, err
+		}
 		var item responses.ResponseOutputItemUnion
 		err = json.Unmarshal(event.Item, &item)
 		r.items = append(r.items, item)

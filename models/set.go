@@ -32,10 +32,13 @@ type Settings = model.Settings
 // Price is what a model costs, in US dollars for a million tokens.
 type Price = model.Price
 
-// Config says how to reach models. Keys come from each provider's usual environment variable.
+// Config says how to reach models.
 type Config struct {
 	// BaseURLs maps a provider, such as "openai", to its server.
 	BaseURLs map[string]string
+	// KeyVariables maps a provider to the environment variable with its server's key. Default the provider's
+	// usual variable, but only for the provider's own service.
+	KeyVariables map[string]string
 	// Prices maps a model, such as "openai/my-model", to what it costs. Default the catalogue's price, if it has one.
 	Prices map[string]Price
 	// ContextTokens is the window to ask Ollama for. Default 16,384, or the model's own if that is less.
@@ -160,7 +163,7 @@ func (s *Set) define(ctx context.Context, m *model.Model) error {
 		return err
 	}
 	m.Server.Secret = e.key
-	m.Server.Advice = p.advice()
+	m.Server.Advice = p.advice(e)
 	m.Hosted = e.official && e.key != ""
 	if p.name != "local" {
 		server, _ := url.Parse(e.url) // endpoint has checked it

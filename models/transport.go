@@ -21,15 +21,20 @@ type transport struct {
 	next http.RoundTripper
 	// query is the base URL's, which the clients would drop.
 	query url.Values
+	// bearer, if set, is a key that the client does not send itself.
+	bearer string
 }
 
-func newHTTPClient(silence time.Duration, query url.Values) *http.Client {
-	return &http.Client{Transport: transport{next: fetch.Patient{Silence: silence}, query: query}}
+func newHTTPClient(silence time.Duration, query url.Values, bearer string) *http.Client {
+	return fetch.SameHostClient(transport{next: fetch.Patient{Silence: silence}, query: query, bearer: bearer})
 }
 
 func (t transport) RoundTrip(req *http.Request) (*http.Response, error) {
+	req = req.Clone(req.Context())
+	if t.bearer != "" {
+		req.Header.Set("Authorization", "Bearer "+t.bearer)
+	}
 	if len(t.query) > 0 {
-		req = req.Clone(req.Context())
 		query := req.URL.Query()
 		maps.Copy(query, t.query)
 		req.URL.RawQuery = query.Encode()

@@ -1,7 +1,6 @@
 package server
 
 import (
-	"crypto/rand"
 	"errors"
 	"fmt"
 	"net"
@@ -10,7 +9,6 @@ import (
 	"net/url"
 	"slices"
 	"strings"
-	"sync"
 	"time"
 
 	"github.com/firebase/genkit/go/core/status"
@@ -61,25 +59,27 @@ func (h *Handler) admit(c *call, needed access) (err error) {
 	return h.checkBody(c)
 }
 
+// identify says who a request is from, and gives it their quota.
 func (h *Handler) identify(c *call) (tools.Caller, error) {
 	if h.config.Authenticate != nil {
 		caller, err := h.config.Authenticate(c.Request)
 		if err != nil {
 			return tools.Caller{}, refuse(status.Unauthenticated, "the request is not authenticated")
 		}
+		c.charge.Quota = h.quotaOf(turn.Quota{}, false)
 		return caller, nil
 	}
-	scheme, secret, _ := strings.Cut(c.Header.Get("Authorization"), " ")
-	secret = strings.TrimSpace(secret)
-	if !strings.EqualFold(scheme, "Bearer") {
-		secret = ""
-	}
-	if caller, ok := h.links.tokens.Load(secret); ok {
+	c.charge.Quota = h.quotaOf(turn.Quota{}, true)
+	if caller, ok := h.links.tokens.Load(c.bearer()); ok {
 		return caller.(tools.Caller), nil
 	}
 	if tokens := h.config.Tokens; tokens != nil {
-		token, err := tokens.Authenticate(c.ctx, secret)
+		token, err := tokens.Authenticate(c.ctx, c.bearer())
+		if token.User == tools.LocalUser && !token.Operator {
+			return tools.Caller{}, refuse(status.PermissionDenied, "this token's user has the command line's name; ask for a token under another")
+		}
 		if !errors.Is(err, turn.ErrNotFound) {
+			c.charge.Quota = h.quotaOf(token.Quota, false)
 			return tools.Caller{User: token.User, Operator: token.Operator}, err
 		}
 		if locked, err := tokens.HasTokens(c.ctx); err != nil {
@@ -97,6 +97,15 @@ func (h *Handler) identify(c *call) (tools.Caller, error) {
 		return tools.Caller{}, refuse(status.PermissionDenied, "without a token, the Host must be localhost or a loopback address")
 	}
 	return tools.Caller{User: Anonymous}, nil
+}
+
+// bearer returns the request's token, or "".
+func (c *call) bearer() string {
+	scheme, secret, _ := strings.Cut(c.Header.Get("Authorization"), " ")
+	if !strings.EqualFold(scheme, "Bearer") {
+		return ""
+	}
+	return strings.TrimSpace(secret)
 }
 
 // IsLoopback reports whether a host is this machine's alone, without looking it up.
@@ -152,30 +161,4 @@ func (c *call) inZone(name string) error {
 	c.caller.Now = func() time.Time { return now().In(zone) }
 	c.ctx = tools.WithCaller(c.ctx, c.caller)
 	return nil
-}
-
-// links are the codes that have yet to be used, and the tokens that they were exchanged for, each with its caller.
-type links struct{ codes, tokens sync.Map }
-
-// Link returns what to put after the page's address so that it signs in as caller, once.
-func (h *Handler) Link(caller tools.Caller) string {
-	code := rand.Text()
-	h.links.codes.Store(code, caller)
-	return "#code=" + code // a fragment is never sent, and so is in no log
-}
-
-func (h *Handler) signIn(c *call) error {
-	var request struct{ Code string }
-	if err := c.read(&request, true); err != nil {
-		return err
-	}
-	caller, ok := h.links.codes.LoadAndDelete(request.Code)
-	if !ok {
-		return refuse(status.Unauthenticated, "the link has been used already")
-	}
-	token := rand.Text()
-	h.links.tokens.Store(token, caller)
-	return c.reply(struct {
-		Token string `json:"token"`
-	}{token})
 }

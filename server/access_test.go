@@ -55,6 +55,7 @@ func TestNoRouteReachesAnotherUser(t *testing.T) {
 		"GET /{$}":                               {{"/", "", 200}},
 		"GET /page/{file}":                       {{"/page/app.js", "", 200}, {"/page/..%2fserver.go", "", 404}},
 		"POST /api/signin":                       {{"", `{"code": ""}`, 401}},
+		"POST /api/signout":                      {{"", "{}", 200}},
 		"GET /api/me":                            {{"", "", 200}},
 		"GET /api/sessions":                      {{"", "", 200}, {"/api/sessions?q=secret", "", 200}, {"/api/sessions?q=my", "", 200}},
 		"GET /api/sessions/{session}":            {{session, "", 404}},

@@ -9,6 +9,7 @@ import (
 	"fmt"
 	"io"
 	"log/slog"
+	"math"
 	"mime"
 	"net/http"
 	"strings"
@@ -29,10 +30,24 @@ type call struct {
 	// ctx has the caller.
 	ctx    context.Context
 	caller tools.Caller
+	// charge is what the request counts as, under the caller's quota.
+	charge turn.Charge
 	// code is the status that has been sent, or 0.
 	code int
 	// detached, if set, is closed when the turn that the request has started ends.
 	detached <-chan struct{}
+}
+
+// afterTurn calls do when the request's turn has ended, which for a detached one is later.
+func (c *call) afterTurn(do func()) {
+	if c.detached == nil {
+		do()
+		return
+	}
+	go func() {
+		<-c.detached
+		do()
+	}()
 }
 
 // refusal is an error for the client to read.
@@ -41,6 +56,8 @@ type refusal struct {
 	// code and kind, if set, are the HTTP status and OpenAI's error code.
 	code int
 	kind string
+	// retryAfter, if set, is how long the client should wait.
+	retryAfter time.Duration
 }
 
 func (r refusal) Error() string { return r.Message }
@@ -67,6 +84,9 @@ func refusalOf(err error) refusal {
 	}
 	if errors.Is(err, turn.ErrTooLong) {
 		r.code = http.StatusRequestEntityTooLarge
+	}
+	if e, ok := errors.AsType[*turn.QuotaError](err); ok {
+		r.retryAfter = e.RetryAfter
 	}
 	r.code = cmp.Or(r.code, r.Status.HTTPCode())
 	return r
@@ -133,6 +153,8 @@ func (c *call) read(into any, strict bool) error {
 	body, err := io.ReadAll(c.Body) // all of it, or a hang-up would go unnoticed
 	if e, ok := errors.AsType[*http.MaxBytesError](err); ok {
 		return tooLarge(e.Limit)
+	} else if _, overQuota := errors.AsType[*turn.QuotaError](err); overQuota {
+		return err
 	} else if err != nil {
 		return invalid("the body broke off")
 	}
@@ -166,7 +188,7 @@ func (c *call) send(code int, value any) error {
 func (c *call) fail(r refusal) {
 	switch r.code {
 	case http.StatusTooManyRequests, http.StatusServiceUnavailable:
-		c.w.Header().Set("Retry-After", "1")
+		c.w.Header().Set("Retry-After", fmt.Sprint(max(1, int(math.Ceil(r.retryAfter.Seconds())))))
 	case http.StatusUnauthorized:
 		c.w.Header().Set("WWW-Authenticate", "Bearer")
 	}

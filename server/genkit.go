@@ -41,6 +41,7 @@ func (h *Handler) agentTurn(c *call) error {
 	if err != nil {
 		return err
 	}
+	m.Charge = c.charge
 	m.Key = c.Header.Get("Idempotency-Key")
 	if r.Data.Message != nil {
 		zone, _ := r.Data.Message.Metadata["timeZone"].(string)

@@ -61,6 +61,7 @@ func (h *Handler) observer(c *call, emit func(turn.Event)) func(turn.Event) {
 		if e.Kind != turn.Done || r.Repeated {
 			return
 		}
+		h.quotas.spend(user, r.Charged)
 		m.turns.WithLabelValues(r.Agent(), string(r.Route.By), string(r.Status)).Inc()
 		if r.Status != turn.AwaitingApproval { // whose usage goes on being added to
 			m.spend(r)

@@ -81,6 +81,7 @@ func (h *Handler) complete(c *call) error {
 	if err != nil {
 		return err
 	}
+	m.Charge = c.charge
 	m.Key = c.Header.Get("Idempotency-Key")
 	if chosen.ID != routingModel {
 		m.Agent = chosen.ID

@@ -90,7 +90,7 @@ func TestAClientsHistoryIsBudgetedAndNotKept(t *testing.T) {
 	texts[0] = "edited"
 	equal(t, "after an edit", strings.Contains(seen(first, append(texts, "new")...), "THE SUMMARY"), false)
 
-	session := must(s.store.Sessions(t.Context(), store.Whose{User: "a"}, 1))[0]
+	session := must(s.store.Sessions(t.Context(), store.Whose{Everyone: true}, 1))[0]
 	equal(t, "the stored turn", fmt.Sprint(session.Turns, session.Title), "1new")
 	s.do("GET /api/sessions/"+session.ID+"/turns/1/calls/1", "", s.token("op", true)).is(200, "client's history").lacks("HISTORY")
 }

@@ -3,6 +3,8 @@
 package server
 
 import (
+	"github.com/usher/usher/supervisor/turn"
+
 	"cmp"
 	"context"
 	"errors"
@@ -44,6 +46,9 @@ type Config struct {
 	// MaxBodyBytes defaults to 10 MiB, and MaxTurns, the most under way at once, to 1,024.
 	MaxBodyBytes int64
 	MaxTurns     int
+	// Quota limits each user, where their token has no limit of its own. AtOnce defaults to 32 and PerMinute to 600,
+	// but for [Anonymous] and those who came by a link. [turn.NoLimit] lifts one.
+	Quota turn.Quota
 	// KeepAlive is the longest that a stream stays silent. Default 15 seconds.
 	KeepAlive time.Duration
 	// Now is the clock that turns read, for a run that is to be repeated. Default [time.Now].
@@ -60,6 +65,7 @@ type Handler struct {
 	routes  http.Handler
 	metrics *metrics
 	links   links
+	quotas  *quotas
 	zone    *time.Location
 
 	// draining is closed by Drain, and idle once no turn is under way after that.
@@ -86,7 +92,7 @@ func New(c Config) (*Handler, error) {
 	if c.Now == nil {
 		c.Now = time.Now
 	}
-	h := &Handler{config: c, zone: ownZone(), draining: make(chan struct{}), idle: make(chan struct{})}
+	h := &Handler{config: c, quotas: newQuotas(), zone: ownZone(), draining: make(chan struct{}), idle: make(chan struct{})}
 	h.metrics = newMetrics(h.underWay)
 	mux := http.NewServeMux()
 	for _, r := range h.table() {
@@ -111,12 +117,12 @@ func (h *Handler) table() []route {
 	const agent = "POST /agents/supervisor"
 	const turn = " /api/sessions/{session}/turns/{turn}"
 	return []route{
-		{agent, users, h.limited(h.agentTurn)},
+		{agent, users, h.withinQuota(h.limited(h.agentTurn))},
 		{agent + "/getSnapshot", users, h.getSnapshot},
 		{agent + "/waitForSnapshot", users, h.waitForSnapshot},
 		{agent + "/abort", users, h.abort},
 
-		{"POST /v1/chat/completions", users, h.limited(h.complete)},
+		{"POST /v1/chat/completions", users, h.withinQuota(h.limited(h.complete))},
 		{"GET /v1/models", users, h.listModels},
 		{"GET /v1/models/{model...}", users, h.getModel},
 
@@ -127,10 +133,11 @@ func (h *Handler) table() []route {
 		{"GET /{$}", anyone, servePage},
 		{"GET /page/{file}", anyone, servePage},
 		{"POST /api/signin", anyone, h.signIn},
+		{"POST /api/signout", users, h.signOut},
 		{"GET /api/me", users, h.me},
 		{"GET /api/sessions", users, h.listSessions},
 		{"GET /api/sessions/{session}", users, h.showSession},
-		{"POST" + turn + "/correct", users, h.correct},
+		{"POST" + turn + "/correct", users, h.withinQuota(h.correct)},
 		{"GET" + turn, operators, h.showTurn},
 		{"GET" + turn + "/calls/{call}", operators, h.showRequest},
 		{"GET /api/team", operators, h.showTeam},
@@ -173,13 +180,7 @@ func (h *Handler) limited(handle func(*call) error) func(*call) error {
 		case full:
 			return refuse(status.ResourceExhausted, "too many turns are under way; try again")
 		}
-		defer func() {
-			if c.detached == nil {
-				h.leave()
-				return
-			}
-			go func() { <-c.detached; h.leave() }()
-		}()
+		defer c.afterTurn(h.leave)
 		return handle(c)
 	}
 }

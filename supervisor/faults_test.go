@@ -74,6 +74,8 @@ func TestErrorsNameTheCauseAndTheWayOut(t *testing.T) {
 	b := newBench(t, alone(""), inOrder(Reply{Status: 404, Text: "The model `test` does not exist"}))
 	b.fail("one", "openai/test", "does not exist", "--model")
 	b.server.Key = "right"
+	t.Setenv("OPENAI_BASE_URL", b.server.URL)
+	b = b.restart()
 	lacks(t, b.fail("two", "401", "check OPENAI_API_KEY").Error, "sk-wrong-secret")
 	equal(t, "messages kept", len(b.records()), 2)
 }

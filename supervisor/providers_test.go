@@ -77,6 +77,7 @@ func TestAzureWorksFromEachOfItsAddresses(t *testing.T) {
 		{"openai", "/openai/deployments/test?api-version=2024-10-21"},
 	} {
 		b.config.Model = c[0] + "/test"
+		t.Setenv("AZURE_OPENAI_ENDPOINT", resource)
 		b.elsewhere = map[string]string{c[0]: resource + c[1]}
 		equal(t, c[1], b.restart().say("cat?").Text(), "It says: entry for cat")
 		equal(t, "the limit", b.request().Parameter("max_completion_tokens"), "500")

@@ -74,7 +74,7 @@ func (s *Supervisor) open(ctx context.Context, request session.Request) (openTur
 	if err != nil {
 		return openTurn{}, err
 	}
-	t, err := s.sessions.Open(ctx, target, router.Team(), router.Scope(target.Caller.User))
+	t, err := s.sessions.Open(ctx, target, router.Team(), router.Scope(target.Caller.Owner()))
 	return openTurn{Turn: t, router: router, unattended: request.Message.Unattended}, err
 }
 

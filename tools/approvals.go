@@ -1,6 +1,8 @@
 package tools
 
 import (
+	"context"
+
 	"github.com/usher/usher/internal/jsonvalue"
 
 	"slices"
@@ -68,11 +70,11 @@ func matches(pattern, name string) bool {
 // previewed is a tool that can show what a call would change.
 type previewed struct {
 	ai.Tool
-	diff func(input []byte) (string, error)
+	diff func(ctx context.Context, input []byte) (string, error)
 }
 
 // Preview says why a call would fail, so that nobody is asked about it, or else what it would change, if the tool can tell.
-func Preview(tool ai.Tool, input any) (diff string, err error) {
+func Preview(ctx context.Context, tool ai.Tool, input any) (diff string, err error) {
 	input, err = argumentsFor(tool, input)
 	if err == nil {
 		err = checkArguments(tool.Definition().InputSchema, input)
@@ -81,7 +83,7 @@ func Preview(tool ai.Tool, input any) (diff string, err error) {
 		return "", err
 	}
 	if p, ok := tool.(previewed); ok {
-		return p.diff([]byte(jsonvalue.String(input)))
+		return p.diff(ctx, []byte(jsonvalue.String(input)))
 	}
 	return "", nil
 }

@@ -41,7 +41,7 @@ func TestNoPathOrLinkLeavesTheRoot(t *testing.T) {
 			"read_file": "", "list_files": "", "search_files": `, "text": "sec"`, "write_file": `, "content": "x"`, "edit_file": `, "old": "SEC", "new": "x"`,
 		} {
 			arguments := fmt.Sprintf(`{"path": %q%s}`, path, more)
-			diff, _ := tools.Preview(must(tools.Find(all, tool)), parsed(arguments))
+			diff, _ := tools.Preview(t.Context(), must(tools.Find(all, tool)), parsed(arguments))
 			if got := use(t.Context(), all, tool, arguments); !strings.HasPrefix(got, "Error: ") || strings.Contains(got+diff, "SECRET") {
 				t.Errorf("%s of %s: %s", tool, path, got+diff)
 			}
@@ -60,7 +60,7 @@ func TestAnEditKeepsHowAFileIsSaved(t *testing.T) {
 	all := tools.Files{Root: root, Write: true}.Tools()
 	put(t, path, "\uFEFFone\r\ntwo\r\naaa\r\n")
 	edit := `{"path": "a.txt", "old": "one\ntwo", "new": "one\n2"}`
-	holds(t, must(tools.Preview(must(tools.Find(all, "edit_file")), parsed(edit))), "-two", "+2")
+	holds(t, must(tools.Preview(t.Context(), must(tools.Find(all, "edit_file")), parsed(edit))), "-two", "+2")
 	holds(t, use(t.Context(), all, "edit_file", edit), "Wrote a.txt")
 	if got := string(must(os.ReadFile(path))); got != "\uFEFFone\r\n2\r\naaa\r\n" || must(os.Stat(path)).Mode()&0o100 == 0 {
 		t.Errorf("the file is %q, %v", got, must(os.Stat(path)).Mode())
@@ -90,7 +90,7 @@ func TestATeamsOwnFilesCannotBeWritten(t *testing.T) {
 		t.Fatal(err)
 	}
 	files := tools.Files{Root: root, Write: true, Guarded: filepath.Join(root, "team")}
-	for _, path := range []string{"team/supervisor.prompt", "team/new/x.prompt", "alias/mcp.json"} {
+	for _, path := range []string{"team/supervisor.prompt", "team/new/x.prompt", "alias/general.prompt"} {
 		holds(t, use(t.Context(), files.Tools(), "write_file", fmt.Sprintf(`{"path": %q, "content": "x"}`, path)), "the team's own files")
 	}
 	files.Root = filepath.Join(root, "team", "work")

@@ -77,8 +77,8 @@ func (e fileEdit) apply(old []byte) ([]byte, error) {
 }
 
 // changing makes a tool that shows its change as a diff before it is approved.
-func changing[C change](files Files, name, description string) ai.Tool {
-	var mu sync.Mutex // two edits of one file at once would lose one
+// The lock is that of all such tools on a root, since two changes of one file at once would lose one.
+func changing[C change](files Files, mu *sync.Mutex, name, description string) ai.Tool {
 	run := inRoot(files, func(f folder, c C) (string, error) {
 		mu.Lock()
 		defer mu.Unlock()
@@ -92,12 +92,12 @@ func changing[C change](files Files, name, description string) ai.Tool {
 		old, next, err := files.plan(f, c)
 		return udiff.Unified("a/"+f.local(c.file()), "b/"+f.local(c.file()), string(old), string(next)), err
 	})
-	return previewed{ai.NewTool(name, description, run), func(input []byte) (string, error) {
+	return previewed{ai.NewTool(name, description, run), func(ctx context.Context, input []byte) (string, error) {
 		var c C
 		if err := json.Unmarshal(input, &c); err != nil {
 			return "", err
 		}
-		return diff(&ai.ToolContext{Context: context.Background()}, c)
+		return diff(&ai.ToolContext{Context: ctx}, c)
 	}}
 }
 
@@ -110,8 +110,14 @@ func (files Files) plan(f folder, c change) (old, next []byte, err error) {
 	if !utf8.Valid(old) {
 		return nil, nil, fmt.Errorf("%s is not saved as UTF-8, and a change would garble it", name)
 	}
-	if files.guards(f, name) {
+	info, err := f.holder(name).Stat(name)
+	switch {
+	case f.ownDir != "" && CallerOf(f.ctx).Shared:
+		return nil, nil, errors.New("many people may be behind this user, so no file can be kept for it")
+	case f.ownDir == "" && files.guards(f, name):
 		return nil, nil, fmt.Errorf("%s is among the team's own files, which cannot be changed", name)
+	case f.ownDir == "" && err == nil && info.Mode()&0o222 == 0:
+		return nil, nil, fmt.Errorf("%s is read-only", name)
 	}
 	next, err = c.apply(old)
 	return old, next, err
@@ -123,9 +129,9 @@ func (files Files) guards(f folder, name string) bool {
 	if err != nil {
 		return false
 	}
-	root, _ := f.Stat(".") // it is open
-	at, err := filepath.EvalSymlinks(filepath.Join(f.Name(), name))
-	for ; err != nil && name != "."; at, err = filepath.EvalSymlinks(filepath.Join(f.Name(), name)) {
+	root, _ := f.root.Stat(".") // it is open
+	at, err := filepath.EvalSymlinks(filepath.Join(f.root.Name(), name))
+	for ; err != nil && name != "."; at, err = filepath.EvalSymlinks(filepath.Join(f.root.Name(), name)) {
 		name = path.Dir(name)
 	}
 	for ; at != filepath.Dir(at); at = filepath.Dir(at) {
@@ -136,26 +142,37 @@ func (files Files) guards(f folder, name string) bool {
 	return false
 }
 
-// replace writes a file whole or not at all, and keeps its permissions.
+// replace writes a file whole or not at all, in the caller's own folder if they have one.
 func (f folder) replace(name string, content []byte) error {
-	info, err := f.Lstat(name)
-	if err == nil && info.Mode()&fs.ModeSymlink != 0 { // a rename would replace the link
-		if _, err := f.Stat(name); err != nil {
+	root := f.root
+	if f.ownDir != "" {
+		err := f.root.MkdirAll(f.ownDir, 0o700)
+		if err == nil {
+			root, err = f.root.OpenRoot(f.ownDir)
+		}
+		if err != nil {
 			return err
 		}
-		return f.WriteFile(name, content, 0)
+		defer root.Close()
 	}
-	mode := fs.FileMode(0o666)
-	if err == nil {
-		mode = info.Mode().Perm()
+	old, _ := root.Lstat(name)                        // there may be none
+	if old != nil && old.Mode()&fs.ModeSymlink != 0 { // a rename would replace the link
+		if _, err := root.Stat(name); err != nil {
+			return err
+		}
+		return root.WriteFile(name, content, 0)
 	}
-	if err := f.MkdirAll(path.Dir(name), 0o777); err != nil {
+	if err := root.MkdirAll(path.Dir(name), 0o777); err != nil {
 		return err
 	}
 	draft := path.Join(path.Dir(name), ".usher-"+rand.Text())
-	defer func() { _ = f.Remove(draft) }() // it is gone if all went well
-	if err := f.WriteFile(draft, content, mode); err != nil {
+	file, err := root.Create(draft)
+	if err != nil {
 		return err
 	}
-	return f.Rename(draft, name)
+	defer func() { _ = root.Remove(draft) }() // it is gone if all went well
+	if err := text.WriteLike(file, content, old); err != nil {
+		return err
+	}
+	return root.Rename(draft, name)
 }

@@ -1,6 +1,8 @@
 package tools
 
 import (
+	"github.com/usher/usher/internal/fetch"
+
 	"bufio"
 	"bytes"
 	"cmp"
@@ -114,7 +116,7 @@ func (s *MCPServer) connect(ctx context.Context) (*connection, error) {
 		return nil, err
 	}
 	var transport mcp.Transport = &mcp.StreamableClientTransport{
-		Endpoint: config.URL, HTTPClient: sameHostClient(withHeaders(config.Headers)), MaxRetries: -1, DisableStandaloneSSE: true,
+		Endpoint: config.URL, HTTPClient: fetch.SameHostClient(withHeaders(config.Headers)), MaxRetries: -1, DisableStandaloneSSE: true,
 	}
 	stop := func() string { return "" }
 	if config.Command != "" {

@@ -12,6 +12,9 @@ import (
 	"github.com/usher/usher/internal/text"
 )
 
+// SkillTool is the name of the tool that loads a skill.
+const SkillTool = "use_skill"
+
 // Skill is instructions that an agent loads only when it needs them.
 type Skill struct {
 	Name, Description, Instructions string
@@ -32,7 +35,7 @@ func Skills(skills []Skill) ai.Tool {
 		description = description + "\n- " + s.Name + ": " + s.Description
 		names[i] = s.Name
 	}
-	return ReadOnly(ai.NewTool("use_skill", description, func(ctx *ai.ToolContext, q skillQuery) (string, error) {
+	return ReadOnly(ai.NewTool(SkillTool, description, func(ctx *ai.ToolContext, q skillQuery) (string, error) {
 		at := slices.IndexFunc(names, func(name string) bool { return strings.EqualFold(name, q.Name) })
 		switch {
 		case at < 0:
@@ -40,14 +43,14 @@ func Skills(skills []Skill) ai.Tool {
 		case skills[at].Dir == "":
 			return skills[at].Instructions, nil
 		}
-		return inRoot(Files{Root: skills[at].Dir}, skills[at].read)(ctx, q)
+		return inRoot(Files{Root: skills[at].Dir, Shared: true}, skills[at].read)(ctx, q)
 	}))
 }
 
 func (s Skill) read(f folder, q skillQuery) (string, error) {
 	var further []string
-	err := fs.WalkDir(f.FS(), ".", func(name string, e fs.DirEntry, err error) error {
-		if err == nil && !e.IsDir() && !strings.EqualFold(name, "SKILL.md") && path.Base(name)[0] != '.' && len(further) < mostFound {
+	err := fs.WalkDir(f.root.FS(), ".", func(name string, e fs.DirEntry, err error) error {
+		if err == nil && !e.IsDir() && !strings.EqualFold(name, "SKILL.md") && path.Base(name)[0] != '.' && !f.private(name) && len(further) < mostFound {
 			further = append(further, name)
 		}
 		return err

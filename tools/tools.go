@@ -29,6 +29,24 @@ type Caller struct {
 	Shared bool
 }
 
+// LocalUser is who the command line works as, unless told otherwise.
+const LocalUser = "local"
+
+// Local reports whether the caller is the person at this machine, or a program that names no users.
+func (c Caller) Local() bool { return !c.Shared && (c.User == "" || c.User == LocalUser) }
+
+// SharedMark follows the user's name in the [Caller.Owner] of a shared caller. No token's user can have it.
+const SharedMark = "\t(shared)"
+
+// Owner is the name under which the caller's sessions are kept. A shared caller's are
+// kept apart from their user's, who could otherwise read what all the people behind it have said.
+func (c Caller) Owner() string {
+	if c.Shared {
+		return c.User + SharedMark
+	}
+	return c.User
+}
+
 type callerKey struct{}
 
 // WithCaller returns a context whose turns and tools work for c.

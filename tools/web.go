@@ -1,10 +1,11 @@
 package tools
 
 import (
+	"github.com/usher/usher/internal/fetch"
+
 	"cmp"
 	"context"
 	"encoding/json"
-	"errors"
 	"fmt"
 	"io"
 	"maps"
@@ -42,7 +43,7 @@ func (s service) get(ctx context.Context, path string, query url.Values, into an
 		request.Header = s.header.Clone()
 	}
 	request.Header.Set("Accept", "application/json")
-	response, err := sameHostClient(nil).Do(request)
+	response, err := fetch.SameHostClient(nil).Do(request)
 	if err != nil {
 		return fmt.Errorf("%s cannot be reached; tell the user so, and do not guess", s.name)
 	}
@@ -69,14 +70,4 @@ func (s service) refusal(code int, body *json.Decoder) error {
 		advice = "tell the user to try again later"
 	}
 	return fmt.Errorf("%s answered %d (%s); %s", s.name, code, why, cmp.Or(advice, "do not guess"))
-}
-
-// sameHostClient follows no redirect to another host, which would be sent our keys.
-func sameHostClient(transport http.RoundTripper) *http.Client {
-	return &http.Client{Transport: transport, CheckRedirect: func(next *http.Request, via []*http.Request) error {
-		if next.URL.Host != via[0].URL.Host || len(via) > 5 {
-			return errors.New("it redirects elsewhere")
-		}
-		return nil
-	}}
 }

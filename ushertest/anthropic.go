@@ -152,11 +152,12 @@ func (p anthropic) stream(w http.ResponseWriter, r outgoing) {
 		block(written(`{"type": "thinking", "thinking": ""}`), written(`{"type": "thinking_delta", "thinking": %v}`, r.Reasoning),
 			written(`{"type": "signature_delta", "signature": %v}`, r.signature()))
 	}
-	var deltas []json.RawMessage
-	for _, piece := range pieces(r.Text) {
-		deltas = append(deltas, written(`{"type": "text_delta", "text": %v}`, piece))
+	index++
+	sendEvent(w, "content_block_start", `, "index": %v, "content_block": {"type": "text", "text": ""}`, index)
+	for piece := range r.text {
+		sendEvent(w, "content_block_delta", `, "index": %v, "delta": {"type": "text_delta", "text": %v}`, index, piece)
 	}
-	block(written(`{"type": "text", "text": ""}`), deltas...)
+	sendEvent(w, "content_block_stop", `, "index": %v`, index)
 	if !r.pause() {
 		return
 	}

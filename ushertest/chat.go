@@ -150,7 +150,7 @@ func (p chat) stream(w http.ResponseWriter, r outgoing) {
 	}
 	send(w, ": keep-alive\n\n")
 	p.streamReasoning(delta, r)
-	for _, piece := range pieces(r.Text) {
+	for piece := range r.text {
 		if p.dialect == Mistral {
 			delta(`{"content": [{"type": "text", "text": %v}]}`, piece)
 		} else {

@@ -119,25 +119,23 @@ func (gemini) checkSignature(c signedCall) error {
 
 func (gemini) stream(w http.ResponseWriter, r outgoing) {
 	var events []json.RawMessage
-	flush := func() {
-		for _, event := range events {
-			send(w, "data: %v\r\n\r\n", event)
+	event := func(format string, values ...any) {
+		if r.whole {
+			events = append(events, written(format, values...))
+		} else {
+			send(w, "data: %v\r\n\r\n", written(format, values...))
 		}
-		events = nil
 	}
 	part := func(format string, values ...any) {
-		events = append(events, written(`{"candidates": [{"content": {"role": "model", "parts": [`+format+"]}}]}", values...))
+		event(`{"candidates": [{"content": {"role": "model", "parts": [%v]}}]}`, written(format, values...))
 	}
+	w.Header().Set("Content-Type", "text/event-stream")
+	_ = http.NewResponseController(w).Flush() // the caller may have hung up
 	if r.Reasoning != "" {
 		part(`{"text": %v, "thought": true}`, r.Reasoning)
 	}
-	for _, piece := range pieces(r.Text) {
+	for piece := range r.text {
 		part(`{"text": %v}`, piece)
-	}
-	if !r.whole {
-		w.Header().Set("Content-Type", "text/event-stream")
-		flush()
-		_ = http.NewResponseController(w).Flush() // the caller may have hung up
 	}
 	if !r.pause() {
 		return
@@ -146,11 +144,8 @@ func (gemini) stream(w http.ResponseWriter, r outgoing) {
 		part(`{"functionCall": {"id": %v, "name": %v, "args": %v}, "thoughtSignature": %v}`, c.ID, c.Name, object(c.Arguments), []byte(c.Signature))
 	}
 	usage := written(`{"promptTokenCount": %v, "cachedContentTokenCount": %v, "candidatesTokenCount": 7}`, r.tokens, r.cached)
-	events = append(events, written(`{"candidates": [{"content": {"role": "model", "parts": [{"text": ""}]}, "finishReason": %v}], "usageMetadata": %v}`,
-		finish(r.Reply, "STOP", "MAX_TOKENS"), usage))
+	event(`{"candidates": [{"content": {"role": "model", "parts": [{"text": ""}]}, "finishReason": %v}], "usageMetadata": %v}`, finish(r.Reply, "STOP", "MAX_TOKENS"), usage)
 	if r.whole {
 		send(w, "%v", events)
-	} else {
-		flush()
 	}
 }

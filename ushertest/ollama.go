@@ -65,7 +65,7 @@ func (ollama) stream(w http.ResponseWriter, r outgoing) {
 		send(w, `{"message": {"role": "assistant", `+format+"}}\n", values...)
 	}
 	message(`"thinking": %v`, r.Reasoning)
-	for _, piece := range pieces(r.Text) {
+	for piece := range r.text {
 		message(`"content": %v`, piece)
 	}
 	if !r.pause() {

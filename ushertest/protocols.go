@@ -2,6 +2,7 @@ package ushertest
 
 import (
 	"cmp"
+	"context"
 	"encoding/json"
 	"fmt"
 	"net/http"
@@ -38,6 +39,20 @@ type outgoing struct {
 	whole bool
 	// pause is called after the text. The end is sent if it returns true.
 	pause func() bool
+	// ctx ends when the caller hangs up.
+	ctx context.Context
+}
+
+// text yields the reply's text as a model would stream it.
+func (r outgoing) text(yield func(string) bool) {
+	for _, piece := range pieces(r.Text) {
+		if !yield(piece) {
+			return
+		}
+	}
+	if r.More != nil {
+		r.More(func(piece string) bool { return r.ctx.Err() == nil && yield(piece) })
+	}
 }
 
 // signature is that of the reply's reasoning, which its first call carries.

@@ -122,7 +122,7 @@ func (responses) stream(w http.ResponseWriter, r outgoing) {
 	w.Header().Set("Content-Type", "text/event-stream")
 	sendEvent(w, "response.created", `, "response": {"status": "in_progress"}`)
 	sendEvent(w, "response.reasoning_summary_text.delta", `, "delta": %v`, r.Reasoning)
-	for _, piece := range pieces(r.Text) {
+	for piece := range r.text {
 		sendEvent(w, "response.output_text.delta", `, "delta": %v`, piece)
 	}
 	if !r.pause() {

@@ -8,6 +8,7 @@ import (
 	"net/http"
 	"net/http/httptest"
 	"slices"
+	"strconv"
 	"strings"
 	"sync"
 	"testing"
@@ -191,14 +192,19 @@ func (s *Server) admit(p protocol, r *incoming, unreadable error) (outgoing, err
 		s.refusals = append(s.refusals, refusal)
 		return outgoing{}, errors.New(refusal)
 	}
-	if s.Window > 0 && r.Tokens() > s.Window {
+	size := r.Tokens()
+	if _, isChat := p.(chat); isChat { // the limit on the reply counts too
+		limit, _ := strconv.Atoi(r.Parameter("max_tokens"))
+		size += limit
+	}
+	if s.Window > 0 && size > s.Window {
 		s.overflows++
 		if s.Vague {
 			return outgoing{}, errors.New("the input exceeds the context window")
 		}
-		return outgoing{}, errors.New(p.overflow(r.Tokens(), s.Window))
+		return outgoing{}, errors.New(p.overflow(size, s.Window))
 	}
-	reply := outgoing{tokens: r.Tokens(), whole: s.Whole}
+	reply := outgoing{tokens: r.Tokens(), whole: s.Whole, ctx: r.Context}
 	reply.cached, reply.written = s.cache.use(p.caching(), *r)
 	r.Cached = reply.cached
 	s.requests = append(s.requests, r.Request)

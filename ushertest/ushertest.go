@@ -9,6 +9,7 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"iter"
 	"regexp"
 	"slices"
 	"strings"
@@ -62,6 +63,8 @@ type Reply struct {
 	RetryAfter string
 	// Hang keeps the stream open after the text, until the caller hangs up.
 	Hang bool
+	// More, if set, has a [Server] stream its pieces after the text, for as long as the caller listens.
+	More iter.Seq[string]
 }
 
 // Say answers with text.

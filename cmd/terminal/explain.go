@@ -56,7 +56,7 @@ func reasons(route turn.Route) (lines []string) {
 		lines = append(lines, "runners-up: "+strings.Join(others, ", "))
 	}
 	if route.Team != "" {
-		lines = append(lines, "team version: "+ShortID(route.Team))
+		lines = append(lines, "team version: "+text.Plain(text.Head(route.Team, 8)))
 	}
 	return lines
 }

@@ -1,6 +1,8 @@
 package terminal
 
 import (
+	"github.com/google/uuid"
+
 	"bufio"
 	"cmp"
 	"fmt"
@@ -50,5 +52,10 @@ func Plural(n int, noun string) string {
 	return fmt.Sprintf("%d %ss", n, noun)
 }
 
-// ShortID is as much of an ID as a person needs.
-func ShortID(id string) string { return text.Line(text.Head(id, 8), 9) }
+// ShortID is enough of an ID that usher made to find it by. A name that a client chose is shown whole.
+func ShortID(id string) string {
+	if uuid.Validate(id) != nil || len(id) != len(uuid.Nil.String()) {
+		return text.Line(id, 200)
+	}
+	return id[:8]
+}

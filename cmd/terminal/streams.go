@@ -16,7 +16,7 @@ import (
 
 // streams is the console of a plain command: answers go to stdout and all else to stderr.
 type streams struct {
-	out      *os.File
+	out      *Output
 	err      *os.File
 	animated bool
 	// shared is set if both go to a terminal, where a half-written line is in the way.
@@ -33,12 +33,12 @@ type streams struct {
 }
 
 // NewStreams returns the console of a plain command.
-func NewStreams(out, err *os.File) Console { return newStreams(out, err) }
+func NewStreams(out *Output, err *os.File) Console { return newStreams(out, err) }
 
-func newStreams(out, err *os.File) *streams {
-	s := &streams{out: out, err: err, animated: IsTerminal(err), shared: IsTerminal(out) && IsTerminal(err)}
-	if IsTerminal(out) {
-		s.answers = &markdown.Stream{Styled: bool(StyleFor(out))}
+func newStreams(out *Output, err *os.File) *streams {
+	s := &streams{out: out, err: err, animated: IsTerminal(err), shared: IsTerminal(out.File) && IsTerminal(err)}
+	if IsTerminal(out.File) {
+		s.answers = &markdown.Stream{Styled: bool(StyleFor(out.File))}
 	}
 	return s
 }
@@ -50,7 +50,7 @@ func (s *streams) answer(piece string) {
 		s.plain(piece)
 		return
 	}
-	s.answers.Width = WidthOf(s.out)
+	s.answers.Width = WidthOf(s.out.File)
 	s.redraw(s.answers.Write(piece))
 }
 
@@ -76,7 +76,7 @@ func (s *streams) redraw(final []string) {
 	}
 	s.drawn = 0
 	if s.answers.Live() != nil {
-		width, height, _ := term.GetSize(s.out.Fd())
+		width, height, _ := term.GetSize(s.out.File.Fd())
 		rows := liveRows(s.answers.Live(), width-1, height)
 		s.drawn = len(rows)
 		text.WriteString(strings.Join(rows, "\n"))
@@ -155,7 +155,7 @@ func (s *streams) draw() {
 }
 
 // NewTranscript returns the console of a chat in a pipe, where all of the conversation goes to out, without colour.
-func NewTranscript(out, err *os.File) Console { return transcript{newStreams(out, err)} }
+func NewTranscript(out *Output, err *os.File) Console { return transcript{newStreams(out, err)} }
 
 type transcript struct{ *streams }
 

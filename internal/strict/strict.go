@@ -67,18 +67,38 @@ func Mapping(path string, mapping *yaml.Node, into Fields) (map[string]int, erro
 			return nil, fmt.Errorf("%s:%d: %s is set on line %d already", path, key.Line, name, first)
 		}
 		lines[name] = key.Line
-		target := reflect.ValueOf(into[name]).Elem()
-		if node, ok := into[name].(*yaml.Node); ok {
-			*node = *value
-		} else if target.Kind() == reflect.Struct && value.Tag != "!!null" {
-			if _, err := Mapping(path, value, FieldsOf(into[name])); err != nil {
-				return nil, err
-			}
-		} else if value.Decode(into[name]) != nil {
-			return nil, fmt.Errorf("%s:%d: %s must be %s", path, value.Line, name, describe(target.Type()))
+		if err := decodeValue(path, name, value, into[name]); err != nil {
+			return nil, err
 		}
 	}
 	return lines, nil
+}
+
+// Prose is a field of free text, or a list of such. There a # is likelier to be a part of the text than to start a comment.
+type Prose struct{ Into any }
+
+func decodeValue(path, name string, value *yaml.Node, into any) error {
+	switch field := into.(type) {
+	case *yaml.Node:
+		*field = *value
+		return nil
+	case Prose:
+		for _, node := range append([]*yaml.Node{value}, value.Content...) {
+			if node.Kind == yaml.ScalarNode && node.Style == 0 && node.LineComment != "" {
+				return fmt.Errorf("%s:%d: %q would be dropped from %s as a comment; put the text in quotes, and any comment after them", path, node.Line, node.LineComment, name)
+			}
+		}
+		into = field.Into
+	}
+	target := reflect.TypeOf(into).Elem()
+	if target.Kind() == reflect.Struct && value.Tag != "!!null" {
+		_, err := Mapping(path, value, FieldsOf(into))
+		return err
+	}
+	if value.Decode(into) != nil {
+		return fmt.Errorf("%s:%d: %s must be %s", path, value.Line, name, describe(target))
+	}
+	return nil
 }
 
 // FieldsOf returns the fields of the struct that a pointer points to, by their yaml tags.

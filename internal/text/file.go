@@ -1,6 +1,7 @@
 package text
 
 import (
+	"errors"
 	"io/fs"
 	"os"
 	"path/filepath"
@@ -18,16 +19,30 @@ func Append(content, lines string) string {
 // Replace gives a file a new content, whole or not at all. It keeps the file's
 // permissions, and a new file is private.
 func Replace(path, content string) error {
-	mode := fs.FileMode(0o600)
 	if target, err := filepath.EvalSymlinks(path); err == nil {
 		path = target
 	}
-	if info, err := os.Stat(path); err == nil {
-		mode = info.Mode()
-	}
-	if err := os.WriteFile(path+".new", []byte(content), mode); err != nil {
-		_ = os.Remove(path + ".new")
+	old, _ := os.Stat(path) // there may be none
+	draft, err := os.CreateTemp(filepath.Dir(path), ".usher-")
+	if err != nil {
 		return err
 	}
-	return os.Rename(path+".new", path)
+	defer os.Remove(draft.Name()) // it is gone if all went well
+	if err := WriteLike(draft, []byte(content), old); err != nil {
+		return err
+	}
+	return os.Rename(draft.Name(), path)
+}
+
+// WriteLike fills and closes a new file that is to take the place of an old one, if there is one, and gives it that
+// one's permissions and owner. A mode that is given when a file is created would be narrowed by the umask.
+func WriteLike(f *os.File, content []byte, old fs.FileInfo) (err error) {
+	if old != nil {
+		keepOwner(f, old)
+		err = f.Chmod(old.Mode())
+	}
+	if err == nil {
+		_, err = f.Write(content)
+	}
+	return errors.Join(err, f.Close())
 }

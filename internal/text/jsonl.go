@@ -21,8 +21,11 @@ func JSONLines[T any](name string, r io.Reader, each func(line int, value T) err
 			continue
 		}
 		var value T
-		if err := json.Unmarshal([]byte(line), &value); err != nil {
-			return fmt.Errorf("%s:%d: want one JSON object a line: %w", name, n, err)
+		if !json.Valid([]byte(line)) {
+			return fmt.Errorf("%s:%d: want one JSON object a line: %w", name, n, json.Unmarshal([]byte(line), &value))
+		}
+		if err := Unmarshal([]byte(line), &value); err != nil {
+			return fmt.Errorf("%s:%d: %w", name, n, err)
 		}
 		if err := each(n, value); err != nil {
 			return fmt.Errorf("%s:%d: %w", name, n, err)

@@ -116,3 +116,8 @@ func Hint(name string, known []string) string {
 func Valid(s string) string {
 	return strings.ToValidUTF8(strings.ReplaceAll(s, "\x00", "\uFFFD"), "\uFFFD")
 }
+
+// Binary reports whether s, which has been through [Decode], is no text: it has a NUL, or much that could not be decoded.
+func Binary(s string) bool {
+	return strings.ContainsRune(s, 0) || strings.Count(s, "\uFFFD") > 2+utf8.RuneCountInString(s)/5
+}

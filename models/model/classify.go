@@ -134,6 +134,9 @@ func AsError(err error) *Error {
 	if _, crashed := errors.AsType[*crash.Error](err); crashed {
 		return &Error{Kind: Crashed, Message: err.Error()}
 	}
+	if errors.Is(err, fetch.ErrRedirected) {
+		return &Error{Kind: Unknown, Message: "the server redirects to another host, which is sent neither your key nor your messages"}
+	}
 	if errors.Is(err, fetch.ErrSilent) {
 		return &Error{Kind: Transient, Message: err.Error() + " (--timeout sets how long to wait)"}
 	}

@@ -40,14 +40,14 @@ func (m *Model) stream(ctx context.Context, req Request, prompted bool) (*Reply,
 	defer stop()
 	resp, err := genkit.Generate(ctx, m.g, append(options, ai.WithStreaming(func(_ context.Context, chunk *ai.ModelResponseChunk) error {
 		reader.read(chunk.Content)
-		if reader.looping {
+		if reader.stopped != "" {
 			stop()
 			return ctx.Err()
 		}
 		return nil
 	}))...)
 	switch {
-	case reader.looping:
+	case reader.stopped != "":
 		return reader.cutShort()
 	case err != nil:
 		return nil, err
@@ -80,6 +80,7 @@ func (m *Model) options(req Request, prompted bool) ([]ai.GenerateOption, error)
 
 func (m *Model) readerFor(req Request) *reader {
 	r := newReader(req.Tools, req.Stream)
+	r.mostBytes = req.MostBytes
 	prompt := lastText(req.Messages)
 	r.answerLoop = loopGuard{prompt: prompt, userText: req.UserText, large: !m.Small()}
 	r.reasoningLoop = r.answerLoop

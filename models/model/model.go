@@ -83,6 +83,8 @@ type Request struct {
 	// own message. A small model's echo of the instructions is taken out of its answer.
 	Instructions []string
 	UserText     string
+	// MostBytes, if set, ends a reply whose text and reasoning together pass it.
+	MostBytes int
 	// Hooks are a host's middleware, the outermost first.
 	Hooks []*ai.Hooks
 	// Stream, if set, gets the answer and the reasoning as they arrive.
@@ -125,8 +127,10 @@ func (m *Model) Generate(ctx context.Context, req Request) (*Reply, error) {
 	prompted := m.Prompted()
 	reply, err := m.generate(ctx, req, prompted)
 	if e, ok := errors.AsType[*Error](err); ok && e.Kind == NoTools && !prompted {
-		m.PromptTools()
-		return m.generate(ctx, req, true)
+		reply, err = m.generate(ctx, req, true)
+		if err == nil { // until then, the error may only have quoted the words
+			m.PromptTools()
+		}
 	}
 	return reply, err
 }

@@ -1,6 +1,8 @@
 package model
 
 import (
+	"github.com/usher/usher/internal/text"
+
 	"cmp"
 	"crypto/rand"
 	"slices"
@@ -15,14 +17,19 @@ const (
 	callOpen, callClose   = "<tool_call>", "</tool_call>"
 )
 
+// longOpening is more text than it takes to tell how a reply begins.
+const longOpening = 256
+
 // reader sorts a streamed reply into answer, thinking, and calls that were
 // printed as text. It holds back only what could still turn out to be no answer.
 type reader struct {
 	tools  []*ai.ToolDefinition
 	stream func(text string, reasoning bool)
 
-	state    readerState
-	held     string
+	state readerState
+	held  string
+	// call follows held in the state calling.
+	call     strings.Builder
 	answer   strings.Builder
 	streamed bool
 
@@ -35,8 +42,9 @@ type reader struct {
 	unclosed strings.Builder
 
 	echo *echoFilter
-	// looping is set once the answer or the reasoning has begun to repeat itself without end.
-	looping                   bool
+	// stopped is why the reply must end early, if it must: it repeats itself, or has passed mostBytes.
+	stopped                   ai.FinishReason
+	bytes, mostBytes          int
 	answerLoop, reasoningLoop loopGuard
 }
 
@@ -59,8 +67,14 @@ func newReader(tools []*ai.ToolDefinition, stream func(string, bool)) *reader {
 
 func (r *reader) read(parts []*ai.Part) {
 	for _, p := range parts {
+		if p == nil || r.stopped != "" {
+			continue
+		}
+		r.bytes += len(p.Text)
 		switch {
-		case p.Text == "" || r.looping:
+		case p.Text == "":
+		case r.state == calling && p.IsText(): // in one piece, a long call would be copied again for each chunk
+			r.call.WriteString(p.Text)
 		case p.IsReasoning():
 			r.think(p.Text)
 		case p.IsText():
@@ -68,6 +82,9 @@ func (r *reader) read(parts []*ai.Part) {
 			r.held += p.Text
 			for r.advance() {
 			}
+		}
+		if r.mostBytes > 0 && r.bytes > r.mostBytes {
+			r.stopped = ai.FinishReasonLength
 		}
 	}
 }
@@ -81,8 +98,11 @@ func (r *reader) advance() bool {
 		case strings.HasPrefix(rest, thinkOpen):
 			r.held = rest[len(thinkOpen):]
 			r.state = thinking
-		case strings.HasPrefix(thinkOpen, rest), len(r.tools) > 0 && mayBeCall(rest):
+		case strings.HasPrefix(thinkOpen, rest), len(r.tools) > 0 && len(rest) < longOpening && mayBeCall(rest):
+			r.held = text.Tail(r.held, len(rest)+longOpening) // blank space without end is not kept
 			return false
+		case len(r.tools) > 0 && mayBeCall(rest):
+			r.state = calling
 		default:
 			// Blank lines go, and the first line's indentation stays.
 			r.held = r.held[strings.LastIndexByte(r.held[:len(r.held)-len(rest)], '\n')+1:]
@@ -161,7 +181,7 @@ func (r *reader) think(s string) {
 	r.reasoned = true
 	r.mayBeThought = false
 	r.stream(s, true)
-	r.looping = r.looping || r.reasoningLoop.add(s)
+	r.count(s, &r.reasoningLoop)
 }
 
 func (r *reader) say(s string) { r.show(r.echo.pass(s)) }
@@ -170,16 +190,25 @@ func (r *reader) show(s string) {
 	if s != "" {
 		r.answer.WriteString(s)
 		r.stream(s, false)
-		r.looping = r.looping || r.answerLoop.add(s)
+		r.count(s, &r.answerLoop)
 	}
 }
 
-// cutShort ends a reply that loops, with the answer so far.
+func (r *reader) count(s string, guard *loopGuard) {
+	if r.stopped == "" && guard.add(s) {
+		r.stopped = FinishLoop
+	}
+}
+
+// cutShort ends a reply that has been stopped, with the answer so far.
 func (r *reader) cutShort() (*Reply, error) {
-	if r.answer.Len() == 0 {
+	switch {
+	case r.answer.Len() > 0:
+		return &Reply{Message: ai.NewModelTextMessage(r.answer.String()), Text: r.answer.String(), Finish: r.stopped}, nil
+	case r.stopped == FinishLoop:
 		return nil, &Error{Kind: Blank, Message: "the model's reasoning kept repeating itself; try again, or try another model"}
 	}
-	return &Reply{Message: ai.NewModelTextMessage(r.answer.String()), Text: r.answer.String(), Finish: FinishLoop}, nil
+	return nil, &Error{Message: "the model wrote all that the turn may spend without coming to an answer; --max-turn-tokens sets that limit"}
 }
 
 func (r *reader) flush() {
@@ -194,6 +223,7 @@ func (r *reader) finish(resp *ai.ModelResponse) (*Reply, error) {
 	if !r.streamed { // not every Genkit model streams
 		r.read(slices.DeleteFunc(slices.Clone(parts), (*ai.Part).IsReasoning))
 	}
+	r.held += r.call.String()
 	if r.mayBeThought && r.held == thinkClose {
 		r.read([]*ai.Part{ai.NewTextPart("\n")})
 	}

@@ -24,7 +24,10 @@ async function sessionsView() {
 function signInView() {
   const token = el('input', {type: 'password', id: 'token', autocomplete: 'off', autofocus: true});
   const submit = async () => {
-    keepToken(token.value.trim());
+    const reply = await api('signin', {token: token.value.trim()}).catch(error => {
+      throw error.status === 401 ? new Error('That token is not valid.') : error;
+    });
+    keepToken(reply.token);
     await show();
     if (!me) throw new Error('That token is not valid.');
   };
@@ -34,6 +37,14 @@ function signInView() {
       ', give a token from ', el('code', {}, 'usher tokens create'), '.'),
     el('form', {className: 'row', onsubmit: act(submit)}, field('Token', token), el('button', {className: 'main'}, 'Sign in')),
   ];
+}
+
+async function signOut() {
+  await api('signout', {}).catch(error => {
+    if (error.status !== 401) throw error;
+  });
+  keepToken(null);
+  await show();
 }
 
 async function identify() {
@@ -46,7 +57,7 @@ async function identify() {
   nav.hidden = !me;
   document.getElementById('to-sessions').hidden = !me?.stored;
   document.getElementById('to-routing').hidden = !me?.operator;
-  fill(document.getElementById('who'), me?.user, me && hasToken() && button('Sign out', async () => { keepToken(null); await show(); }, 'quiet'));
+  fill(document.getElementById('who'), me?.user, me && hasToken() && button('Sign out', signOut, 'quiet'));
 }
 
 async function show() {

@@ -63,7 +63,8 @@ func Build(r Request, b Budget) (Prompt, turn.View, error) {
 		spend.Instructions += b.Count(e.Message) + b.Count(e.Reply) + 2*perMessage
 	}
 
-	work := fitWork(r.Work, b.Room()-spend.Total(), b)
+	work, cut := fitWork(r.Work, b.Room()-spend.Total(), b)
+	view.CutResults = cut
 	spend.Work = b.countMessages(work.Messages())
 	if over := spend.Total() - b.lessReply(b.Ceiling); over > 0 {
 		size := b.Count(r.Message)
@@ -118,8 +119,8 @@ func factsBlock(facts []tools.Fact, b Budget) string {
 }
 
 // fitWork caps tool results, so that together they take at most two thirds of
-// the room and the conversation stays in view.
-func fitWork(messages []*ai.Message, room int, b Budget) (work Prompt) {
+// the room and the conversation stays in view. It names the tools whose results it has cut.
+func fitWork(messages []*ai.Message, room int, b Budget) (work Prompt, cut []string) {
 	const least = 40
 	const most = 8000
 	var results []*string
@@ -135,14 +136,22 @@ func fitWork(messages []*ai.Message, room int, b Budget) (work Prompt) {
 		}
 	}
 	room = (room - b.countMessages(work.Messages())) * 2 / 3
-	limit := min(most, max(least, fairShare(results, room, b)))
-	for i := range work {
-		if work[i].Mark == Returned {
-			work[i].Text = b.Clip(*results[0], limit)
-			results = results[1:]
+	share := max(least, fairShare(results, room, b))
+	for i, block := range work {
+		if block.Mark != Returned {
+			continue
 		}
+		limit := min(most, share)
+		if block.Tool == tools.SkillTool { // instructions with their middle missing would mislead
+			limit = share
+		}
+		work[i].Text = b.Clip(*results[0], limit)
+		if work[i].Text != *results[0] {
+			cut = append(cut, block.Tool)
+		}
+		results = results[1:]
 	}
-	return work
+	return work, cut
 }
 
 // fairShare returns the largest size to which texts can be clipped to fit room

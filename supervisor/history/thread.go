@@ -39,7 +39,7 @@ func ResumeThread(ctx context.Context, past Past, input string, parent *turn.Ste
 // nothing to add to, it returns the request built afresh. It fails only with a [*TooLargeError].
 func (t Thread) Next(modelName string, r Request, b Budget) (Thread, error) {
 	added, ok := t.extend(modelName, r.Work, b)
-	if ok && added.Prompt.showsWhole(r.Work, len(t.Prompt)) {
+	if ok && len(added.View.CutResults) == len(t.View.CutResults) {
 		return added, nil
 	}
 	reasoned := slices.ContainsFunc(r.Work, func(m *ai.Message) bool { return slices.ContainsFunc(m.Content, (*ai.Part).IsReasoning) })
@@ -64,10 +64,11 @@ func (t Thread) extend(modelName string, work []*ai.Message, b Budget) (_ Thread
 	}
 	// The request is counted again, since the server's own count of it has corrected the estimate.
 	room := b.Room() - b.countTools(t.Tools) - b.countMessages(t.Prompt.Messages())
-	more := fitWork(work[had:], room, b)
+	more, cut := fitWork(work[had:], room, b)
 	tokens := b.countMessages(more.Messages())
 	t.Prompt = slices.Concat(t.Prompt, more)
 	t.View.Tokens.Work += tokens
+	t.View.CutResults = slices.Concat(t.View.CutResults, cut)
 	t.View.Layout = ""
 	return t, tokens <= room
 }
@@ -80,12 +81,4 @@ func (p Prompt) workMessages() (n int) {
 		}
 	}
 	return n
-}
-
-// showsWhole reports whether the results that the prompt has from a block on are the work's last, uncut.
-func (p Prompt) showsWhole(work []*ai.Message, from int) bool {
-	results := work[len(work)-1].Content
-	return !slices.ContainsFunc(p[from:], func(b Block) bool {
-		return b.Mark == Returned && !slices.ContainsFunc(results, func(r *ai.Part) bool { return r.IsToolResponse() && r.ToolResponse.Output == b.Text })
-	})
 }

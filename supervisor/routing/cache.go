@@ -2,11 +2,15 @@ package routing
 
 import (
 	"bufio"
+	"bytes"
 	"context"
 	"crypto/sha256"
+	"encoding/binary"
 	"encoding/gob"
 	"errors"
 	"fmt"
+	"hash/crc32"
+	"io"
 	"os"
 	"path/filepath"
 	"runtime"
@@ -19,10 +23,10 @@ import (
 )
 
 // recipe is part of every key. Change it with the features or the training.
-const recipe = "3"
+const recipe = "4"
 
 // Cache is a folder for what has been computed from teams' files, or "" for
-// none. A team has one file of each kind, which holds the key of its content.
+// none. A team has one file of each kind, which holds the key of its content and ends with a checksum.
 // Nothing depends on it, so its errors are ignored.
 type Cache string
 
@@ -44,13 +48,17 @@ func (c Cache) load(team, kind, key string, into any) bool {
 	if c == "" {
 		return false
 	}
-	f, err := os.Open(c.path(team, kind))
-	if err != nil {
+	data, err := os.ReadFile(c.path(team, kind))
+	if err != nil || len(data) < crc32.Size {
 		return false
 	}
-	defer f.Close()
+	// Damaged weights would decode as well as any, and route wrongly without a word.
+	content := data[:len(data)-crc32.Size]
+	if crc32.ChecksumIEEE(content) != binary.BigEndian.Uint32(data[len(content):]) {
+		return false
+	}
 	var stored string
-	decoder := gob.NewDecoder(f)
+	decoder := gob.NewDecoder(bytes.NewReader(content))
 	return decoder.Decode(&stored) == nil && stored == key && decoder.Decode(into) == nil
 }
 
@@ -66,8 +74,9 @@ func (c Cache) save(team, kind, key string, value any) {
 		return
 	}
 	defer os.Remove(f.Name())
-	encoder := gob.NewEncoder(f)
-	if errors.Join(encoder.Encode(key), encoder.Encode(value), f.Close()) == nil {
+	checksum := crc32.NewIEEE()
+	encoder := gob.NewEncoder(io.MultiWriter(f, checksum))
+	if errors.Join(encoder.Encode(key), encoder.Encode(value), binary.Write(f, binary.BigEndian, checksum.Sum32()), f.Close()) == nil {
 		_ = os.Rename(f.Name(), c.path(team, kind))
 	}
 }

@@ -6,8 +6,6 @@ import (
 	"sync/atomic"
 	"time"
 
-	lru "github.com/hashicorp/golang-lru/v2"
-
 	"github.com/usher/usher/agents"
 	"github.com/usher/usher/supervisor/turn"
 	"github.com/usher/usher/tools"
@@ -62,29 +60,17 @@ type classifiers struct {
 	encoderErr error
 	progress   atomic.Pointer[func(done, total int)]
 
-	personal *lru.Cache[personalKey, *training]
-}
-
-type personalKey struct {
-	owner string
-	base  *Local
-}
-
-// training gives a router with one user's lessons, as they stood at learning.
-type training struct {
-	learning turn.Learning
-	result   func() (Personal, error)
+	personal *trainings
 }
 
 func newClassifiers(c *Config, roster Roster, scope turn.Scope, prefix string) *classifiers {
-	personal, _ := lru.New[personalKey, *training](256) // only a size of 0 fails
 	return &classifiers{
 		config:   c,
 		scope:    scope,
 		prefix:   prefix,
 		words:    sync.OnceValue(func() *Local { return Train(roster, c.Cache) }),
 		ready:    make(chan struct{}),
-		personal: personal,
+		personal: newTrainings(),
 	}
 }
 
@@ -130,20 +116,10 @@ func (c *classifiers) forCaller(ctx context.Context, base *Local) (Personal, err
 	if learning.Lessons == 0 {
 		return base.Personal(nil, learning.Edited), nil
 	}
-	key := personalKey{owner: scope.Owner, base: base}
-	t, _ := c.personal.Get(key)
-	if t == nil || t.learning != learning {
-		t = &training{learning: learning, result: sync.OnceValues(func() (Personal, error) {
-			lessons, err := stored.Lessons(context.WithoutCancel(ctx), scope)
-			return base.Personal(c.within(lessons), learning.Edited), err
-		})}
-		c.personal.Add(key, t)
-	}
-	router, err := t.result()
-	if err != nil {
-		c.personal.Remove(key)
-	}
-	return router, err
+	return c.personal.get(personalKey{owner: scope.Owner, base: base}, learning, func() (Personal, error) {
+		lessons, err := stored.Lessons(context.WithoutCancel(ctx), scope)
+		return base.Personal(c.within(lessons), learning.Edited), err
+	})
 }
 
 // within returns the lessons that bear on the team, in its own names.

@@ -72,7 +72,7 @@ func trainClassifier(positive, negative []string) classifier {
 			inputs[i].weight = float32(len(texts)) / float32(2*len(negative))
 		}
 	}
-	c.Model = fit(inputs, c.Vocabulary.size(), 0, 2)
+	c.Model = fit(inputs, c.Vocabulary.size(), 2)
 	return c
 }
 

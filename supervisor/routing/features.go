@@ -87,21 +87,43 @@ type vocabulary struct {
 	IDF   []float32
 	// Unseen is the weight of a term that no training text has.
 	Unseen float32
+	// under, if set, has the terms whose indexes come before those of Terms.
+	under *vocabulary
 }
 
-func newVocabulary(texts [][]term) vocabulary {
+func newVocabulary(texts [][]term) vocabulary { return vocabularyOf(texts, len(texts), nil) }
+
+// extended returns a vocabulary of the terms of further texts, over v, which was made of so many.
+func (v *vocabulary) extended(texts [][]term, earlier int) vocabulary {
+	return vocabularyOf(texts, earlier+len(texts), v)
+}
+
+func vocabularyOf(texts [][]term, total int, under *vocabulary) vocabulary {
 	var all []term
 	for _, terms := range texts {
 		all = append(all, slices.Compact(slices.Clone(terms))...)
 	}
 	slices.Sort(all)
-	idf := func(count int) float32 { return float32(1 + math.Log(float64(1+len(texts))/float64(1+count))) }
-	v := vocabulary{Unseen: idf(0)}
+	idf := func(count int) float32 { return float32(1 + math.Log(float64(1+total)/float64(1+count))) }
+	v := vocabulary{Unseen: idf(0), under: under}
 	runs(all, func(t term, count int) {
-		v.Terms = append(v.Terms, t)
-		v.IDF = append(v.IDF, idf(count))
+		if _, _, known := under.find(t); !known {
+			v.Terms = append(v.Terms, t)
+			v.IDF = append(v.IDF, idf(count))
+		}
 	})
 	return v
+}
+
+// find returns a term's index among the features, and its weight. A nil vocabulary has no terms.
+func (v *vocabulary) find(t term) (index int, idf float32, found bool) {
+	if v == nil {
+		return 0, 0, false
+	}
+	if at, found := slices.BinarySearch(v.Terms, t); found {
+		return v.size() - len(v.Terms) + at, v.IDF[at], true
+	}
+	return v.under.find(t)
 }
 
 func runs(sorted []term, each func(t term, count int)) {
@@ -115,25 +137,31 @@ func runs(sorted []term, each func(t term, count int)) {
 	}
 }
 
-func (v vocabulary) size() int { return shapeFeatures + len(v.Terms) }
+func (v vocabulary) size() int {
+	if v.under != nil {
+		return v.under.size() + len(v.Terms)
+	}
+	return shapeFeatures + len(v.Terms)
+}
 
 // vector returns a sample's features, and the share of its terms' weight that
 // the vocabulary knows. Unknown terms still count towards the vector's length,
 // so a text that is mostly strange gives weak evidence and not confident noise.
 func (v vocabulary) vector(s sample, terms []term) (features []feature, known float64) {
 	var all, seen [2]float64
+	var groups []uint8
 	runs(terms, func(t term, count int) {
-		at, found := slices.BinarySearch(v.Terms, t)
+		index, idf, found := v.find(t)
 		weight := float32(1+math.Log(float64(count))) * v.Unseen
 		if found {
-			weight *= v.IDF[at] / v.Unseen
-			features = append(features, feature{int32(shapeFeatures + at), weight})
+			weight *= idf / v.Unseen
+			features = append(features, feature{int32(index), weight})
+			groups = append(groups, uint8(t&1))
 			seen[t&1] += float64(weight * weight)
 		}
 		all[t&1] += float64(weight * weight)
 	})
-	for i, f := range features {
-		group := v.Terms[f.index-shapeFeatures] & 1
+	for i, group := range groups {
 		features[i].value /= float32(math.Sqrt(seen[group] + all[group])) // both groups together have length 1
 	}
 	const shapeWeight = 0.5

@@ -58,7 +58,7 @@ func (m linear) addLogits(in input, logits []float32) {
 		scaled = make([]float32, m.Classes)
 	}
 	for _, f := range in.features {
-		row := m.Sparse[int(f.index)*m.Classes:][:m.Classes]
+		row := m.row(f.index)
 		if scaled != nil {
 			vek32.Add_Inplace(logits, vek32.MulNumber_Into(scaled, row, f.value))
 			continue
@@ -87,40 +87,71 @@ func softmax(p []float32) {
 	}
 }
 
-// fit trains by stochastic gradient descent. Stopping after a few passes keeps
-// the weights small, and the fixed seed makes a team always route the same way.
-func fit(inputs []labelled, features, width, classes int) linear {
-	m := linear{Classes: classes, Sparse: make([]float32, features*classes)}
-	if width > 0 {
-		m.Dense = matrix(classes, width)
+// mostWeights bounds a model's memory. In a team too large for it, features share rows, which costs
+// little, since an agent has weights of any size for only the few features of its own examples.
+const mostWeights = 8 << 20
+
+// row returns a feature's weights.
+func (m linear) row(feature int32) []float32 {
+	at := int(feature)
+	if at*m.Classes >= len(m.Sparse) {
+		at = shapeFeatures + at%(len(m.Sparse)/m.Classes-shapeFeatures)
 	}
+	return m.Sparse[at*m.Classes:][:m.Classes]
+}
+
+// newLinear returns a model for inputs that knows nothing yet.
+func newLinear(inputs []labelled, features, classes int) linear {
+	rows := min(features, max(mostWeights/classes, 1000))
+	m := linear{Classes: classes, Sparse: make([]float32, rows*classes)}
+	if at := slices.IndexFunc(inputs, func(d labelled) bool { return d.vector != nil }); at >= 0 {
+		m.Dense = matrix(classes, len(inputs[at].vector))
+	}
+	return m
+}
+
+func fit(inputs []labelled, features, classes int) linear {
+	m := newLinear(inputs, features, classes)
+	m.train(inputs, func(int, int, float32) {})
+	return m
+}
+
+// train uses stochastic gradient descent, and tells stepped of each multiple of an input that it adds to a class's weights.
+// Stopping after a few passes keeps the weights small, and the fixed seed makes a team always route the same way.
+func (m linear) train(inputs []labelled, stepped func(input, class int, step float32)) {
 	passes := 16
 	if len(inputs) > 3000 {
 		passes /= 2
 	}
 	random := rand.New(rand.NewPCG(1, 1))
-	gradient := make([]float32, classes)
-	scaled := make([]float32, width)
+	gradient := make([]float32, m.Classes)
+	var scaled []float32
+	var rows [][]float32
 	for pass := range passes {
 		rate := 1.2 * float32(passes-pass) / float32(passes)
 		for _, i := range random.Perm(len(inputs)) {
 			d := inputs[i]
 			m.gradient(d, gradient)
+			scaled = append(scaled[:0], d.vector...)
+			rows = rows[:0]
 			for class, g := range gradient {
 				step := -rate * d.weight * g
 				if max(step, -step) < 1e-3 { // most classes, most of the time
 					continue
 				}
-				for _, f := range d.features {
-					m.Sparse[int(f.index)*classes+class] += step * f.value
+				for _, f := range d.features[len(rows):] {
+					rows = append(rows, m.row(f.index))
 				}
-				if d.vector != nil && width > 0 {
+				for j, f := range d.features {
+					rows[j][class] += step * f.value
+				}
+				if d.vector != nil {
 					vek32.Add_Inplace(m.Dense[class], vek32.MulNumber_Into(scaled, d.vector, step))
 				}
+				stepped(i, class, step)
 			}
 		}
 	}
-	return m
 }
 
 // gradient writes the derivative of an input's loss by each logit to g.

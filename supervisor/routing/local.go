@@ -156,21 +156,18 @@ type evidence struct {
 
 func (l *Local) weigh(r reading) evidence {
 	e := evidence{logits: make([]float32, l.stay()+1)}
-	for i, layer := range l.layers {
-		features, known := layer.vocabulary.vector(r.sample, r.terms)
-		e.known = max(e.known, known)
-		if !r.deep {
-			layer.words.addLogits(input{features: features}, e.logits)
-			continue
-		}
-		if i == 0 {
-			layer.words.addLogits(input{features: features}, e.logits)
-			vek32.MulNumber_Inplace(e.logits, l.meaning.wordShare)
-			vek32.Add_Inplace(e.logits, l.meaning.priors)
-		}
-		layer.both.addLogits(input{features, r.vector}, e.logits)
+	features, known := l.own.vocabulary.vector(r.sample, r.terms)
+	e.known = known
+	l.own.words.addLogits(input{features: features}, e.logits)
+	if r.deep {
+		vek32.MulNumber_Inplace(e.logits, l.meaning.wordShare)
+		vek32.Add_Inplace(e.logits, l.meaning.priors)
+		l.own.both.addLogits(input{features, r.vector}, e.logits)
 	}
-	if r.vector != nil && l.layers != nil {
+	if l.lessons != nil {
+		e.known = max(e.known, l.lessons.addLogits(r, e.logits))
+	}
+	if r.vector != nil {
 		// An agent's subjects lie in several clumps, which a linear model cannot see.
 		e.nearest = l.nearest(r.vector)
 		vek32.Add_Inplace(e.logits, vek32.MulNumber(e.nearest, nearestWeight))

@@ -4,6 +4,7 @@ import (
 	"context"
 	"math"
 	"slices"
+	"sync"
 
 	"github.com/viterin/vek/vek32"
 )
@@ -29,19 +30,21 @@ type meaning struct {
 // WithEncoder returns a router that also reads meaning, once every example has
 // a vector. What was encoded before ctx ended stays in the cache.
 func (l *Local) WithEncoder(ctx context.Context, encoder Encoder, cache Cache, progress func(done, total int)) (*Local, error) {
-	own := l.layers[0]
+	own := *l.own
 	own.examples = slices.Clone(own.examples)
 	if err := cache.encode(ctx, l.roster.Home, encoder, own.examples, progress); err != nil {
 		return nil, err
 	}
 	deep := *l
 	deep.meaning = newMeaning(encoder, own.examples, l.stay(), l.fallback())
-	deep.layers = nil
+	deep.own = nil
 	if key := contentKey(own.examples) + encoder.ID(); !cache.load(l.roster.Home, "both", key, &own.both) {
-		deep.fitBoth(&own)
+		inputs := deep.inputsOf(own.examples, own.vocabulary, true)
+		own.both = fit(deep.weighted(own.examples, inputs), own.vocabulary.size(), l.stay()+1)
 		cache.save(l.roster.Home, "both", key, own.both)
 	}
-	deep.layers = []layer{own}
+	deep.own = &own
+	deep.rehearsal = sync.OnceValue(deep.rehearse)
 	return &deep, nil
 }
 
@@ -80,11 +83,19 @@ func (m *meaning) centre(vector []float32) []float32 {
 	return centred
 }
 
+// examples returns the team's own, and any that the user has taught.
+func (l *Local) examples() [][]example {
+	if l.lessons == nil {
+		return [][]example{l.own.examples}
+	}
+	return [][]example{l.own.examples, l.lessons.examples}
+}
+
 // nearest returns, for each class, the similarity of its example that is most like vector.
 func (l *Local) nearest(vector []float32) []float32 {
 	best := make([]float32, l.stay()+1)
-	for _, layer := range l.layers {
-		for _, e := range layer.examples {
+	for _, examples := range l.examples() {
+		for _, e := range examples {
 			if e.vector != nil {
 				best[e.class] = max(best[e.class], vek32.Dot(e.vector, vector))
 			}

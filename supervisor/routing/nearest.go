@@ -26,8 +26,8 @@ func (l *Local) Neighbours(message string, n int) (all []Neighbour) {
 	if l.meaning != nil {
 		vector = l.meaning.centre(l.meaning.Encode(s.instruction))
 	}
-	for _, layer := range l.layers {
-		for _, e := range layer.examples {
+	for _, examples := range l.examples() {
+		for _, e := range examples {
 			if e.source == "" {
 				continue
 			}

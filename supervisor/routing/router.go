@@ -168,7 +168,7 @@ func (r *Router) RetrainLater(ctx context.Context, record *turn.Record) {
 // Forget drops all lessons from memory. Those that are still stored are read again.
 func (r *Router) Forget() {
 	for _, l := range r.top.all() {
-		l.local.personal.Purge()
+		l.local.personal.purge()
 	}
 	r.narrowed.Purge()
 }

@@ -5,6 +5,7 @@ import (
 	"math"
 	"slices"
 	"strings"
+	"sync"
 
 	"github.com/usher/usher/internal/words"
 	"github.com/usher/usher/supervisor/turn"
@@ -24,13 +25,17 @@ type Local struct {
 	dialogue dialogue
 	// support counts each agent's examples.
 	support []int
-	layers  []layer
+	// own is nil while it is being trained, and lessons is nil unless a user has some.
+	own       *layer
+	lessons   *taughtLayer
+	rehearsal func() *rehearsal
 	// exact finds the example that decides a message with its very words.
 	exact map[string]*example
 	// overruled does the same for lessons, and comes first.
 	overruled map[string]*example
 }
 
+// layer is what has been learned from the team's own files.
 type layer struct {
 	examples   []example
 	vocabulary vocabulary
@@ -93,14 +98,16 @@ func Train(r Roster, cache Cache) *Local {
 		own.examples[i].sample = l.dialogue.withoutText(own.examples[i].sample)
 	}
 	if !cached {
-		l.fitWords(&own)
-		trained.Vocabulary = own.vocabulary
-		trained.Words = own.words
+		terms := termsOfAll(own.examples)
+		trained.Vocabulary = newVocabulary(terms)
+		inputs := l.inputsWith(own.examples, terms, trained.Vocabulary, false)
+		trained.Words = fit(l.weighted(own.examples, inputs), trained.Vocabulary.size(), l.stay()+1)
 		cache.save(r.Home, "words", key, trained)
 	}
 	own.vocabulary = trained.Vocabulary
 	own.words = trained.Words
-	l.layers = []layer{own}
+	l.own = &own
+	l.rehearsal = sync.OnceValue(l.rehearse)
 	return l
 }
 
@@ -134,90 +141,46 @@ func (l *Local) index(examples []example) {
 	}
 }
 
-// taught returns a router that has also learned lessons, which are oldest first.
-func (l *Local) taught(lessons []turn.Lesson) *Local {
-	const rehearsed = 300
-	const overruling = 3
-	taught := *l
-	taught.overruled = map[string]*example{}
-	taught.support = slices.Clone(l.support)
-	var top layer
-	for _, lesson := range lessons {
-		e, ok := l.exampleOf(lesson.Case)
-		if !ok || !lesson.Overrules() && l.roster.Trust == 0 {
-			continue
-		}
-		// An example with the same words wins, unless it is the very one that the lesson overruled.
-		if written := l.exact[wording(e.sample)]; written != nil && (!lesson.Overrules() || lesson.Sure != l.agents[written.class]) {
-			continue
-		}
-		taught.support[e.class]++
-		if l.meaning != nil && lesson.Encoder == l.meaning.ID() {
-			e.vector = l.meaning.centre(lesson.Vector)
-		}
-		e.corrected = lesson.By == turn.ByUser
-		e.weight = float32(l.roster.Trust)
-		if lesson.Overrules() {
-			e.weight = overruling
-			taught.overruled[wording(e.sample)] = &e
-		}
-		learned := e
-		learned.sample = l.dialogue.withoutText(e.sample)
-		top.examples = append(top.examples, learned)
-	}
-	if top.examples == nil {
-		return l
-	}
-	// Some of the team's own examples are gone over again, so that lessons do not wipe them out.
-	own := l.layers[0].examples
-	for i := range min(len(own), rehearsed) {
-		e := own[i*len(own)/min(len(own), rehearsed)]
-		e.source = ""
-		top.examples = append(top.examples, e)
-	}
-	l.fitWords(&top)
-	if l.meaning != nil {
-		l.fitBoth(&top)
-	}
-	taught.layers = []layer{l.layers[0], top}
-	return &taught
-}
-
-// fitWords trains a layer's vocabulary and word model, on top of l's layers.
-func (l *Local) fitWords(top *layer) {
-	texts := make([][]term, len(top.examples))
-	for i, e := range top.examples {
+func termsOfAll(examples []example) [][]term {
+	texts := make([][]term, len(examples))
+	for i, e := range examples {
 		texts[i] = termsOf(e.instruction)
 	}
-	top.vocabulary = newVocabulary(texts)
-	top.words = fit(l.labelledInputs(top, func(i int) reading { return l.read(top.examples[i].sample, texts[i]) }), top.vocabulary.size(), 0, l.stay()+1)
+	return texts
 }
 
-func (l *Local) fitBoth(top *layer) {
-	width := 0
-	inputs := l.labelledInputs(top, func(i int) reading {
-		e := top.examples[i]
-		width = max(width, len(e.vector))
-		r := l.read(e.sample, termsOf(e.instruction))
-		r.vector = e.vector
-		r.deep = true
-		return r
-	})
-	top.both = fit(inputs, top.vocabulary.size(), width, l.stay()+1)
+// inputsOf returns examples as a model reads them, with what l's own layer makes of each. Deep ones have their sentence vectors.
+func (l *Local) inputsOf(examples []example, v vocabulary, deep bool) []labelled {
+	return l.inputsWith(examples, termsOfAll(examples), v, deep)
 }
 
-// labelledInputs weighs examples so that having more of them counts for little.
-func (l *Local) labelledInputs(top *layer, read func(i int) reading) []labelled {
+func (l *Local) inputsWith(examples []example, terms [][]term, v vocabulary, deep bool) []labelled {
+	inputs := make([]labelled, len(examples))
+	for i, e := range examples {
+		r := l.read(e.sample, terms[i])
+		if deep {
+			r.vector = e.vector
+			r.deep = true
+		}
+		features, _ := v.vector(r.sample, r.terms)
+		inputs[i] = labelled{input: input{features: slices.Clone(features), vector: r.vector}, class: e.class}
+		if l.own != nil {
+			inputs[i].offset = l.weigh(r).logits
+		}
+	}
+	return inputs
+}
+
+// weighted weighs the inputs of examples, in place, so that having more of them counts for little.
+func (l *Local) weighted(examples []example, inputs []labelled) []labelled {
 	counts := make([]float64, l.stay()+1)
-	for _, e := range top.examples {
+	for _, e := range examples {
 		counts[e.class]++
 	}
-	mean := float64(len(top.examples)) / float64(len(counts))
-	perAgent := (float64(len(top.examples)) - counts[l.stay()]) / float64(l.stay())
-	inputs := make([]labelled, len(top.examples))
-	for i, e := range top.examples {
-		r := read(i)
-		d := labelled{class: e.class}
+	mean := float64(len(examples)) / float64(len(counts))
+	perAgent := (float64(len(examples)) - counts[l.stay()]) / float64(l.stay())
+	for i, e := range examples {
+		d := &inputs[i]
 		if e.class < l.stay() && e.last == l.agents[e.class] {
 			// Among few examples, calling them all follow-ups would be the easy way out.
 			d.stays = float32(min(1, perAgent/36))
@@ -226,10 +189,6 @@ func (l *Local) labelledInputs(top *layer, read func(i int) reading) []labelled 
 		if e.class == l.stay() { // or the follow-ups would drown a small team, and whoever spoke last would never let go
 			d.weight = min(d.weight, float32(2*perAgent/counts[e.class]))
 		}
-		d.features, _ = top.vocabulary.vector(r.sample, r.terms)
-		d.vector = r.vector
-		d.offset = l.weigh(r).logits
-		inputs[i] = d
 	}
 	return inputs
 }

@@ -31,7 +31,7 @@ func TestContract(t *testing.T) {
 			for name, test := range map[string]func(*testing.T, opener){
 				"paths": paths, "leases": leasing, "deaths": deaths, "aborts": aborts, "races": races, "pauses": pauses, "claims": claiming,
 				"search": searching, "prefixes": prefixes, "facts": facts, "lessons": lessons, "limits": limits, "forks": forks,
-				"tokens": tokens, "erase": erasing, "migrations": migrating, "odd_text": oddText,
+				"tokens": tokens, "erase": erasing, "migrations": migrating, "odd_text": oddText, "quotas": quotas, "sign_ins": signIns,
 			} {
 				t.Run(name, func(t *testing.T) {
 					address := fresh(name)
@@ -234,17 +234,20 @@ func searching(t *testing.T, open opener) {
 
 func prefixes(t *testing.T, open opener) {
 	s := open()
-	check(t, errors.Join(add(t, s, "ab", "", "1"), add(t, s, "abc", "", "2"), add(t, s, "xyz", "", "3")))
-	for prefix, want := range map[string]string{"x": "xyz", "ab": "ab", "a": "several", "%": "not found", "": "not found"} {
+	const made, other = "7d1f0a52-0000-4000-8000-000000000001", "7d1f0b00-0000-4000-8000-000000000002"
+	check(t, errors.Join(add(t, s, made, "", "1"), add(t, s, other, "", "2"), add(t, s, "order-12", "", "3"), add(t, s, "xyz", "", "4")))
+	for prefix, want := range map[string]string{
+		"7d1f0a": made, "7d1f": "several", "7": "not found", "order-12": "order-12", "order-1": "not found", "%": "not found", "": "not found",
+	} {
 		if session, err := s.Find(t.Context(), Whose{User: "me"}, prefix); session.ID != want && !strings.Contains(fmt.Sprint(err), want) {
 			t.Errorf("%q: %q, %v", prefix, session.ID, err)
 		}
 	}
 	same(t, "the latest", must(s.Sessions(t.Context(), Whose{User: "me"}, 1))[0].ID, "xyz")
-	same(t, "everyone's", len(must(s.Sessions(t.Context(), Whose{Everyone: true}, 0))), "3")
+	same(t, "everyone's", len(must(s.Sessions(t.Context(), Whose{Everyone: true}, 0))), "4")
 	visited := 0
 	check(t, s.Each(t.Context(), Whose{User: "me"}, "", func(*turn.Record) { visited++ }))
-	same(t, "visited", visited, "3")
+	same(t, "visited", visited, "4")
 }
 
 func facts(t *testing.T, open opener) {

@@ -26,6 +26,9 @@ func (s *Store) Lease(ctx context.Context, l turn.Lease) (start turn.Start, err 
 		if taken, err := d.get([]any{new(int64)}, `SELECT key FROM turns WHERE snapshot = $1`, l.Snapshot); taken || err != nil {
 			return err // with no Head, and so ErrTaken, but what idle has settled stays
 		}
+		if err := d.admit(l.Owner, l.Charge); err != nil {
+			return err
+		}
 		h, err = d.prepareHead(h, l)
 		if err != nil {
 			return err

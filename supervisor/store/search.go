@@ -1,6 +1,8 @@
 package store
 
 import (
+	"github.com/usher/usher/internal/text"
+
 	"cmp"
 	"context"
 	"database/sql"
@@ -20,7 +22,12 @@ func rowID(session int64, n int) int64 { return session<<turnBits | int64(n) }
 // termsOf returns a turn's entry in the index. Words are split and stemmed
 // here and not by the database, so that every database finds the same turns.
 func termsOf(e turn.Exchange, stems words.Stems) string {
-	terms := stems.Terms(e.Input + "\n" + e.Text())
+	// The index is written under a lock that other users wait for. A message that was refused for its size must not keep them long.
+	most := 1 << 20
+	if e.Status == turn.Failed || e.Status == turn.Cancelled {
+		most = 32 << 10
+	}
+	terms := stems.Terms(text.Clip(e.Input, most) + "\n" + text.Clip(e.Text(), most))
 	terms = append(terms, words.DateTerms(e.Time)...)
 	for _, a := range e.Answers {
 		terms = append(terms, words.DateTerms(a.Time)...)

@@ -1,6 +1,10 @@
 package store
 
 import (
+	"github.com/google/uuid"
+
+	"github.com/usher/usher/tools"
+
 	"context"
 	"database/sql"
 	"errors"
@@ -18,6 +22,8 @@ import (
 type Session struct {
 	ID   string `json:"id"`
 	User string `json:"user"`
+	// Shared is set if many people may have been behind the user, who therefore cannot read the session.
+	Shared bool `json:"shared,omitempty"`
 	// Team is the folder of the team that last answered, or "" for the built-in one.
 	Team string `json:"team"`
 	// Title is the start of the first message.
@@ -44,6 +50,7 @@ const selectSessions = `SELECT s.id, s.owner, s.team, s.title, coalesce(t.n, 0),
 func scanSession(rows *sql.Rows) (s Session, err error) {
 	var created, updated int64
 	err = rows.Scan(&s.ID, &s.User, &s.Team, &s.Title, &s.Turns, &s.Status, &created, &updated)
+	s.User, s.Shared = strings.CutSuffix(s.User, tools.SharedMark)
 	s.Created = time.UnixMilli(created)
 	s.Updated = time.UnixMilli(updated)
 	return s, err
@@ -60,14 +67,22 @@ func (s *Store) Sessions(ctx context.Context, whose Whose, limit int) ([]Session
 	return collect(s.on(ctx), scanSession, selectSessions+`WHERE s.owner = $1 ORDER BY s.seq DESC LIMIT $2`, whose.User, limit)
 }
 
-// Find returns the one session whose ID is, or starts with, prefix.
+// shortestPrefix keeps a short name, such as 7, from being taken for the start of an ID.
+const shortestPrefix = 4
+
+// Find returns the session with an ID. Of a UUID, which is what usher makes, the start is enough. A name that a
+// client chose must be given whole, since order-1 is not short for order-12.
 func (s *Store) Find(ctx context.Context, whose Whose, prefix string) (Session, error) {
-	found, err := collect(s.on(ctx), scanSession, selectSessions+`WHERE`+owned+`AND s.id >= $3 AND s.id < $4 ORDER BY s.id LIMIT 5`,
+	found, err := collect(s.on(ctx), scanSession, selectSessions+`WHERE`+owned+`AND s.id >= $3 AND s.id < $4
+		AND (s.id = $3 OR s.id LIKE '________-____-____-____-____________') ORDER BY s.id LIMIT 5`,
 		whose.Everyone, whose.User, prefix, prefix+"\U0010ffff")
+	found = slices.DeleteFunc(found, func(session Session) bool {
+		return session.ID != prefix && (len(prefix) < shortestPrefix || uuid.Validate(session.ID) != nil)
+	})
 	switch {
 	case err != nil:
 		return Session{}, err
-	case len(found) == 0 || prefix == "":
+	case len(found) == 0:
 		return Session{}, noSession(prefix)
 	case len(found) == 1 || found[0].ID == prefix:
 		return found[0], nil
@@ -172,13 +187,13 @@ func (s *Store) Delete(ctx context.Context, ids ...string) error {
 // Erase removes all that is kept of a user, and revokes their tokens. It removes nothing while they are in the middle of a turn.
 func (s *Store) Erase(ctx context.Context, owner string) error {
 	return s.purge(ctx, func(d db) error {
-		ids, err := collect(d, scanValue[string], `SELECT id FROM sessions WHERE owner = $1`, owner)
+		ids, err := collect(d, scanValue[string], `SELECT id FROM sessions WHERE owner IN ($1, $2)`, owner, owner+tools.SharedMark)
 		if err != nil {
 			return err
 		}
 		// The tokens' rows stay, or a server would take the last one's going for leave to let anyone in.
-		for _, query := range []string{`DELETE FROM facts`, `DELETE FROM teams`, `UPDATE tokens SET revoked = TRUE, owner = ''`} {
-			if err := d.exec(query+` WHERE owner = $1`, owner); err != nil {
+		for _, query := range []string{`DELETE FROM facts`, `DELETE FROM teams`, `DELETE FROM tallies`, `UPDATE tokens SET revoked = TRUE, owner = ''`} {
+			if err := d.exec(query+` WHERE owner IN ($1, $2)`, owner, owner+tools.SharedMark); err != nil {
 				return err
 			}
 		}

@@ -15,6 +15,8 @@ import (
 	"fmt"
 	"io/fs"
 	"net/url"
+	"os"
+	"regexp"
 	"strings"
 	"sync"
 	"time"
@@ -64,10 +66,10 @@ type dialect struct {
 func Open(ctx context.Context, address string) (*Store, error) {
 	s := &Store{leaseFor: 5 * time.Second}
 	var err error
-	switch scheme, _, isURL := strings.Cut(address, "://"); {
-	case !isURL:
+	switch {
+	case IsPath(address):
 		err = s.openSQLite(ctx, address)
-	case scheme == "postgres" || scheme == "postgresql":
+	case IsPostgres(address):
 		err = s.openPostgres(ctx, address)
 	default:
 		err = errors.New("want a SQLite path or a postgres:// address")
@@ -81,11 +83,29 @@ func Open(ctx context.Context, address string) (*Store, error) {
 	return s, nil
 }
 
+// ofDatabase matches the ways of naming a database server: as a URL, as settings, and as user:password@host.
+var ofDatabase = regexp.MustCompile(`(?i)://|^postgres(ql)?:|(^|[\s;])(host|hostaddr|server|dbname|database|user|password|pwd|service)\s*=|^[^/\\:]{2,}:.*@`)
+
+// IsPath reports whether an address is a SQLite file's. One that reads like a server's is
+// not, unless the file exists, since a file would then be made with a password in its name.
+func IsPath(address string) bool {
+	_, err := os.Stat(address)
+	return err == nil || !ofDatabase.MatchString(address)
+}
+
+// IsPostgres reports whether an address is a PostgreSQL URL.
+func IsPostgres(address string) bool {
+	return strings.HasPrefix(address, "postgres://") || strings.HasPrefix(address, "postgresql://")
+}
+
 // Describe returns an address without any credentials.
 func Describe(address string) string {
-	scheme, _, isURL := strings.Cut(address, "://")
-	if !isURL {
+	scheme, _, _ := strings.Cut(address, "://")
+	switch {
+	case IsPath(address):
 		return address
+	case !IsPostgres(address):
+		return "…"
 	}
 	if u := parse(address); u != nil {
 		return scheme + "://" + u.Host + u.Path

@@ -1,6 +1,7 @@
 package store
 
 import (
+	"cmp"
 	"context"
 	"database/sql"
 	"fmt"
@@ -55,7 +56,9 @@ func (s *Store) SaveSummary(ctx context.Context, snapshot string, step turn.Step
 		if !saved || err != nil {
 			return err
 		}
-		return d.putBlobs(session, blobs)
+		var owner string
+		_, err = d.get([]any{&owner}, `SELECT owner FROM sessions WHERE key = $1`, session)
+		return cmp.Or(err, d.putBlobs(session, blobs), d.spend(owner, step.Spent()))
 	})
 }
 

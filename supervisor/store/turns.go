@@ -60,6 +60,11 @@ func (s *Store) Commit(ctx context.Context, r *turn.Record, scope turn.Scope, af
 		if err := d.learn(scope, h.turn, r.Lesson); err != nil {
 			return err
 		}
+		if r.Charged.Calls > 0 {
+			if err := d.spend(scope.Owner, r.Charged); err != nil {
+				return err
+			}
+		}
 		h.team = scope.Team
 		return d.setHead(h)
 	})

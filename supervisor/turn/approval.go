@@ -1,7 +1,9 @@
 package turn
 
 import (
+	"crypto/sha256"
 	"encoding/json"
+	"fmt"
 
 	"github.com/firebase/genkit/go/ai"
 )
@@ -46,6 +48,17 @@ type Approval struct {
 	Reason   string   `json:"reason,omitempty"`
 	// By is the user who decided.
 	By string `json:"by,omitempty"`
+	// Shown is the [DiffHash] of the change that the user was shown. Again is set if they are asked anew, because that has changed.
+	Shown string `json:"shown,omitempty"`
+	Again bool   `json:"again,omitempty"`
+}
+
+// DiffHash tells one diff from another. It is "" for none.
+func DiffHash(diff string) string {
+	if diff == "" {
+		return ""
+	}
+	return fmt.Sprintf("%.16x", sha256.Sum256([]byte(diff)))
 }
 
 // Result is what came of a call that needed approval.

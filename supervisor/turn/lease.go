@@ -17,6 +17,8 @@ type Lease struct {
 	Message Exchange
 	// Detached makes the pending snapshot the session's latest.
 	Detached bool
+	// Charge is refused with a [*QuotaError] if the owner has no room for it.
+	Charge Charge
 	// Abort is called if any process aborts the snapshot.
 	Abort func()
 }

@@ -3,6 +3,7 @@ package turn
 import (
 	"encoding/json"
 	"fmt"
+	"regexp"
 	"slices"
 	"strings"
 
@@ -26,6 +27,12 @@ type Session struct {
 	State *aix.SessionState[State]
 }
 
+// A session's ID may become a file's name in a Genkit store, and is shown in terminals.
+var validID = regexp.MustCompile(`^[\w][\w.:@=+-]{0,199}$`)
+
+// ValidSessionID reports whether a session may have an ID.
+func ValidSessionID(id string) bool { return validID.MatchString(id) }
+
 // Message is what a user sends: Text and Parts, or Verdicts on a paused turn, or Retry.
 type Message struct {
 	// Text is short for a first part of text.
@@ -47,6 +54,8 @@ type Message struct {
 	Key string
 	// Unattended refuses calls that need approval, and does not pause for them.
 	Unattended bool
+	// Charge is what usher's store holds the user to. The server sets it.
+	Charge Charge
 	// ClientHistory is set by a client that sends its whole history each time.
 	ClientHistory *ClientHistory
 }

@@ -16,8 +16,10 @@ type Meter struct {
 	// Blobs, if set, takes the texts from which each call's request can be rebuilt.
 	Blobs *Blobs
 
-	mu          sync.Mutex
-	usage       Usage
+	mu    sync.Mutex
+	usage Usage
+	// added is the usage since Resume.
+	added       Usage
 	steps       int
 	firstTextMS float64
 }
@@ -47,11 +49,26 @@ func (m *Meter) Usage() Usage {
 	return m.usage
 }
 
+// Added returns what has been spent since the turn began, or went on from its last pause.
+func (m *Meter) Added() Usage {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	return m.added
+}
+
+// MostBytes is about how much text the tokens that are left could come to.
+func (m *Meter) MostBytes() int {
+	const bytesAToken = 4
+	spent := m.Usage()
+	return bytesAToken * min(max(m.MaxTokens-spent.InputTokens-spent.OutputTokens, 1), math.MaxInt/bytesAToken)
+}
+
 // Spend counts usage.
 func (m *Meter) Spend(usage Usage) {
 	m.mu.Lock()
 	defer m.mu.Unlock()
 	m.usage.Add(usage)
+	m.added.Add(usage)
 }
 
 // Record counts a step's usage, and adds the step to its parent, to which others may be adding too.
@@ -60,6 +77,7 @@ func (m *Meter) Record(parent, step *Step) {
 	defer m.mu.Unlock()
 	parent.Steps = append(parent.Steps, step)
 	m.usage.Add(step.Usage)
+	m.added.Add(step.Usage)
 }
 
 // Afford fails if so many more tokens would pass the limit.

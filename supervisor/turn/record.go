@@ -75,6 +75,8 @@ type Record struct {
 
 	// The rest is committed with the turn, and read apart from it.
 
+	// Charged is what counts against the user's daily quota, if they have one: the usage since any pause.
+	Charged Usage `json:"-"`
 	// Lesson is what the turn teaches the local router.
 	Lesson *Lesson `json:"-"`
 	// Pause is set while the turn awaits approval.

@@ -64,7 +64,9 @@ type View struct {
 	Clipped []int `json:"clipped,omitempty"`
 	// Recalled lists the earlier turns that were quoted beside the message.
 	Recalled []int `json:"recalled,omitempty"`
-	Tokens   Spend `json:"tokens,omitzero"`
+	// CutResults names the tools whose results were too long to show whole.
+	CutResults []string `json:"cut_results,omitempty"`
+	Tokens     Spend    `json:"tokens,omitzero"`
 	// Layout is the blob from which the exact request can be rebuilt.
 	Layout string `json:"layout,omitempty"`
 }

@@ -24,7 +24,7 @@ func (d *Delegation) Speculate(ctx context.Context, path, task string) {
 	agent, _ := d.turn.Team.Agent(path) // routing guesses only from the team
 	key := speculationKey{path: path, task: task}
 	_, started := d.speculations.Load(key)
-	if started || !d.specialists.CanStartEarly(agent, team.Model) {
+	if started || !d.specialists.CanStartEarly(ctx, agent, team.Model) {
 		return
 	}
 	h := d.newHandover(path, agent, routing.Choice{Agent: agent.Name}, inherited{task: task})

@@ -77,13 +77,17 @@ type attempts struct {
 	parent *turn.Step
 	call   Call
 
-	failures, overflows int
+	tries, failures, overflows int
 	// shown is set once the user has seen some of the reply.
 	shown bool
+	// sent are the latest attempt's settings.
+	sent model.Settings
 	// written counts the bytes of the latest attempt's text and reasoning.
 	written int
 	// allowance, if set, is a rate limit that the whole request has exceeded. It bounds this call, and is no lesson about the window.
 	allowance int
+	// replyLimit, if set, is the longest reply that may be asked for, and statedWindow the window that a refusal has named.
+	replyLimit, statedWindow int
 }
 
 // backOff waits until a failed attempt may be repeated. It returns an error if it may not.
@@ -104,6 +108,7 @@ func (a *attempts) backOff(ctx context.Context, cause error) error {
 func (a *attempts) next(ctx context.Context) (*model.Reply, error) {
 	call := a.call
 	budget := a.model.Budget(call.HistoryTokens, call.Settings)
+	budget.Reply = min(budget.Reply, cmp.Or(a.replyLimit, budget.Reply))
 	if a.allowance > 0 {
 		budget.Window = min(cmp.Or(budget.Window, a.allowance), a.allowance)
 	}
@@ -116,7 +121,7 @@ func (a *attempts) next(ctx context.Context) (*model.Reply, error) {
 		return a.next(ctx)
 	}
 	if call.Permit != nil {
-		if err := call.Permit(ctx, view, a.failures+a.overflows == 0); err != nil {
+		if err := call.Permit(ctx, view, a.tries == 0); err != nil {
 			return nil, err
 		}
 	}
@@ -124,13 +129,16 @@ func (a *attempts) next(ctx context.Context) (*model.Reply, error) {
 		return nil, err
 	}
 
+	a.tries++
 	step := &turn.Step{Kind: turn.ModelStep, Name: a.model.Name, View: view, Usage: turn.Usage{Calls: 1}, Start: a.meter.Now()}
 	a.written = 0
+	a.sent = a.settings(budget, view.Tokens.Total())
 	reply, err := a.model.Generate(ctx, model.Request{
 		Messages:     thread.Prompt.Messages(),
 		Tools:        thread.Tools,
 		Schema:       call.Schema,
-		Settings:     call.Settings,
+		Settings:     a.sent,
+		MostBytes:    a.meter.MostBytes(),
 		Hooks:        call.Hooks,
 		Stream:       a.stream,
 		Retract:      a.retract,
@@ -177,7 +185,7 @@ func (a *attempts) noteFailure(ctx context.Context, step *turn.Step, budget hist
 	e, ok := errors.AsType[*model.Error](err)
 	switch {
 	case ok && e.Kind == model.Overflow:
-		a.model.gauge.Refused(budget, step.View.Tokens.Total(), e.Window, e.Counted)
+		a.noteOverflow(e, budget, a.sent, step.View.Tokens.Total())
 	case ok && e.RateLimited:
 		a.client.rateLimited.Store(time.Now().Unix())
 		a.allowance = cmp.Or(e.Allowance, a.allowance)
@@ -187,6 +195,7 @@ func (a *attempts) noteFailure(ctx context.Context, step *turn.Step, budget hist
 func (a *attempts) noteReply(step *turn.Step, budget history.Budget, reply *model.Reply) {
 	estimate := step.View.Tokens.Total()
 	a.model.gauge.Observe(budget, estimate, reply.Usage.InputTokens, reply.ReadRate())
+	a.proveWindow(cmp.Or(reply.Usage.InputTokens, estimate))
 	usage := reply.Usage
 	usage.InputTokens = cmp.Or(usage.InputTokens, estimate) // not every server counts
 	usage.OutputTokens = cmp.Or(usage.OutputTokens, budget.Count(reply.Text))
@@ -201,7 +210,7 @@ func (a *attempts) saveRequest(step *turn.Step, thread history.Thread) {
 	if a.meter.Blobs == nil {
 		return
 	}
-	setup := history.Setup{Settings: a.call.Settings, Tools: thread.Tools, Prompted: a.model.Prompted()}
+	setup := history.Setup{Settings: a.sent, Tools: thread.Tools, Prompted: a.model.Prompted()}
 	if a.call.Schema != nil {
 		setup.Schema = json.RawMessage(jsonvalue.String(a.call.Schema))
 	}

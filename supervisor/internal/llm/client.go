@@ -49,7 +49,7 @@ type Client struct {
 	chosen atomic.Pointer[string]
 	// rateLimited is when a provider last answered 429, in Unix seconds.
 	rateLimited atomic.Int64
-	// opened holds each *Model by its name.
+	// opened holds each *commonModel by its name.
 	opened sync.Map
 }
 
@@ -67,14 +67,14 @@ func (c *Client) SetDefault(name string) { c.chosen.Store(&name) }
 // Open returns a model with what has been learned of its limits.
 func (c *Client) Open(ctx context.Context, name string) (*Model, error) {
 	name = c.Name(name)
-	if m := c.Opened(name); m != nil {
+	if m := c.Opened(ctx, name); m != nil {
 		return m, nil
 	}
 	inner, err := c.config.Models.Open(ctx, name)
 	if err != nil {
 		return nil, err
 	}
-	m := &Model{Model: inner, statedWindow: inner.Window, mostHistory: c.config.HistoryTokens, store: c.config.Limits}
+	m := &commonModel{Model: inner, statedWindow: inner.Window, mostHistory: c.config.HistoryTokens, store: c.config.Limits}
 	if name == c.config.Default {
 		m.statedWindow = cmp.Or(inner.Window, c.config.ContextTokens)
 	}
@@ -82,14 +82,16 @@ func (c *Client) Open(ctx context.Context, name string) (*Model, error) {
 		return nil, err
 	}
 	first, _ := c.opened.LoadOrStore(name, m)
-	return first.(*Model), nil
+	return first.(*commonModel).forCaller(ctx), nil
 }
 
 // Opened returns a model if it has been opened, and otherwise nil.
-func (c *Client) Opened(name string) *Model {
-	value, _ := c.opened.Load(c.Name(name))
-	m, _ := value.(*Model)
-	return m
+func (c *Client) Opened(ctx context.Context, name string) *Model {
+	value, ok := c.opened.Load(c.Name(name))
+	if !ok {
+		return nil
+	}
+	return value.(*commonModel).forCaller(ctx)
 }
 
 // Describe returns a model's profile and its default budget.
@@ -108,9 +110,9 @@ func (c *Client) BudgetWithoutModel(historyTokens int) history.Budget {
 
 // SideBySide reports whether a call to one model can run beside a call to another, which has been opened, at little risk:
 // both are on one provider, which serves requests at once and has not been limiting them.
-func (c *Client) SideBySide(name, other string) bool {
+func (c *Client) SideBySide(ctx context.Context, name, other string) bool {
 	const backOffFor = time.Minute
-	m := c.Opened(other)
+	m := c.Opened(ctx, other)
 	if m == nil || m.Serial || time.Since(time.Unix(c.rateLimited.Load(), 0)) < backOffFor {
 		return false
 	}

@@ -1,21 +1,33 @@
 package llm
 
 import (
+	"github.com/usher/usher/tools"
+
 	"cmp"
 	"context"
 	"math"
 	"sync"
 	"time"
 
+	lru "github.com/hashicorp/golang-lru/v2"
+
 	"github.com/usher/usher/models/model"
 	"github.com/usher/usher/supervisor/history"
 	"github.com/usher/usher/supervisor/turn"
 )
 
-// Model is a model with what has been learned of its limits.
+// Model is a model with what has been learned of its limits, for one user.
 type Model struct {
-	*model.Model
+	*commonModel
 	gauge *history.Gauge
+}
+
+// commonModel is what all users of a model share.
+type commonModel struct {
+	*model.Model
+	// common is the local user's gauge too, and the one that is stored.
+	common *history.Gauge
+	gauges *lru.Cache[string, *history.Gauge]
 	// statedWindow is the window that needs no learning, or 0.
 	statedWindow int
 	// mostHistory, if not 0, caps every budget's history.
@@ -27,6 +39,20 @@ type Model struct {
 	store LimitStore
 	mu    sync.Mutex
 	saved turn.Limits
+}
+
+// forCaller returns the model as the context's caller knows it.
+func (m *commonModel) forCaller(ctx context.Context) *Model {
+	caller := tools.CallerOf(ctx)
+	if caller.Local() {
+		return &Model{commonModel: m, gauge: m.common}
+	}
+	gauge, known := m.gauges.Get(caller.Owner())
+	if !known {
+		gauge = m.common.ForUser()
+		m.gauges.Add(caller.Owner(), gauge)
+	}
+	return &Model{commonModel: m, gauge: gauge}
 }
 
 // Budget returns the room in a call by an agent that asks for so many tokens of history, or with 0 for the default.
@@ -42,7 +68,7 @@ func (m *Model) Budget(historyTokens int, settings model.Settings) history.Budge
 // ReadRate is how many uncached prompt tokens the model reads a second, or 0 if that is unknown.
 func (m *Model) ReadRate() float64 { return m.gauge.Limits().ReadRate }
 
-func (m *Model) loadLimits(ctx context.Context) error {
+func (m *commonModel) loadLimits(ctx context.Context) error {
 	if m.store != nil {
 		saved, err := m.store.Limits(ctx, m.Key)
 		if err != nil {
@@ -51,9 +77,11 @@ func (m *Model) loadLimits(ctx context.Context) error {
 		m.saved = saved
 	}
 	m.Quirks.Restore(m.saved.Quirks)
-	m.gauge = history.NewGauge(m.saved)
+	const mostUsers = 10_000
+	m.gauges, _ = lru.New[string, *history.Gauge](mostUsers) // only a size of 0 fails
+	m.common = history.NewGauge(m.saved)
 	if m.statedWindow > 0 {
-		m.gauge.SetWindow(m.statedWindow)
+		m.common.SetWindow(m.statedWindow)
 	}
 	return nil
 }
@@ -77,7 +105,7 @@ func (m *Model) learnWindow(ctx context.Context, tokens int) (learned bool) {
 func (m *Model) saveLimits(ctx context.Context) {
 	m.mu.Lock()
 	defer m.mu.Unlock()
-	now := m.gauge.Limits()
+	now := m.common.Limits()
 	now.Quirks = m.Quirks.String()
 	if now.Window == m.statedWindow { // a setting must not outlast the run that had it
 		now.Window = m.saved.Window

@@ -101,7 +101,7 @@ func identifyStored(ctx context.Context, b Backend, target *Target) error {
 		return err
 	}
 	target.ID = id
-	if target.Message.Verdicts != nil && owner != target.Caller.User {
+	if target.Message.Verdicts != nil && owner != target.Caller.Owner() {
 		target.Caller = tools.Caller{User: owner, Now: target.Caller.Now}
 	}
 	return nil

@@ -90,7 +90,7 @@ func (b *genkitBackend) load(ctx context.Context, target *Target, t *Turn) (hold
 	h := &snapshotHold{store: b.store, inGenkit: target.InGenkit, leave: leave}
 	h.config = b.config
 	h.before, h.parent, err = b.read(ctx, start(target))
-	if err == nil && h.before.Custom.User != target.Caller.User && h.before.Messages != nil {
+	if err == nil && h.before.Custom.User != target.Caller.Owner() && h.before.Messages != nil {
 		err = fmt.Errorf("the session was %w", turn.ErrNotFound)
 	}
 	if err == nil {

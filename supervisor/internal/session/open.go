@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"context"
 	"encoding/json"
-	"regexp"
 	"slices"
 	"sync"
 	"time"
@@ -66,9 +65,6 @@ type Target struct {
 	tellWaiting func()
 }
 
-// A session's ID may become a file's name in a Genkit store, and is shown in terminals.
-var validID = regexp.MustCompile(`^[\w][\w.:@=+-]{0,199}$`)
-
 // Resolve checks a request, and settles which session it is for and whose that is. It holds nothing.
 func (s *Sessions) Resolve(ctx context.Context, request Request) (*Target, error) {
 	caller := tools.CallerOf(ctx)
@@ -82,7 +78,7 @@ func (s *Sessions) Resolve(ctx context.Context, request Request) (*Target, error
 	if target.ID == "" { // from the snapshot, so that a repeated key starts the same session
 		target.ID = uuid.NewSHA1(uuid.Nil, []byte(cmp.Or(target.Snapshot, uuid.NewString()))).String()
 	}
-	if !validID.MatchString(target.ID) {
+	if !turn.ValidSessionID(target.ID) {
 		return nil, turn.Refusal("a session's ID has up to 200 letters, digits and . : @ = + - _")
 	}
 	if err := s.readMessage(ctx, target); err != nil {
@@ -164,6 +160,7 @@ func (s *Sessions) newTurn(target *Target, team *agents.Team) (*Turn, error) {
 		Decider: target.Decider,
 		Meter:   &turn.Meter{MaxTokens: s.config.MaxTokens, MaxSteps: cmp.Or(team.Steps, defaultSteps), Start: target.received},
 		deliver: target.Emit,
+		daily:   target.Message.Charge.Daily(),
 	}
 	if name := target.Message.Agent; name != "" {
 		path, err := team.Path(name)

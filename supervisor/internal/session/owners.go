@@ -13,7 +13,7 @@ import (
 // mayRead reports whether the context's caller may see what belongs to owner.
 func mayRead(ctx context.Context, owner string) bool {
 	caller := tools.CallerOf(ctx)
-	return caller.User == owner || caller.Operator
+	return caller.Owner() == owner || caller.Operator
 }
 
 // ownersOnly is a store that shows each caller only their own sessions.

@@ -86,7 +86,7 @@ func stateOf(record *turn.Record, c turn.Conversation) *State {
 
 // owned adds what only a stored state can be trusted with.
 func owned(t *Turn, state *State) *State {
-	state.Custom.User = t.Caller.User
+	state.Custom.User = t.Caller.Owner()
 	state.Custom.Allowed = t.Record.SessionState.Allowed
 	return state
 }

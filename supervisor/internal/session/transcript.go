@@ -92,7 +92,7 @@ func (b *transcriptBackend) Conversation(ctx context.Context, s *turn.Session) (
 
 func (b *transcriptBackend) identify(ctx context.Context, target *Target) error {
 	if key := target.Message.Key; key != "" { // a repeat then meets the first at the same lease
-		target.Snapshot = uuid.NewSHA1(uuid.Nil, fmt.Appendf(nil, "%q %q", target.Caller.User, key)).String()
+		target.Snapshot = uuid.NewSHA1(uuid.Nil, fmt.Appendf(nil, "%q %q", target.Caller.Owner(), key)).String()
 	}
 	return identifyStored(ctx, b, target)
 }
@@ -155,7 +155,8 @@ func (b *transcriptBackend) underWay(ctx context.Context, target *Target) bool {
 func (b *transcriptBackend) lease(ctx context.Context, target *Target) (turn.Start, error) {
 	lease := turn.Lease{
 		Session:  target.ID,
-		Owner:    target.Caller.User,
+		Owner:    target.Caller.Owner(),
+		Charge:   target.Message.Charge,
 		Team:     target.scope.Team,
 		Snapshot: target.Snapshot,
 		After:    target.Session.Snapshot,
@@ -165,10 +166,11 @@ func (b *transcriptBackend) lease(ctx context.Context, target *Target) (turn.Sta
 	}
 	for wait := 10 * time.Millisecond; ; wait = min(2*wait, 100*time.Millisecond) {
 		start, err := b.transcript.Lease(ctx, lease)
+		_, overQuota := errors.AsType[*turn.QuotaError](err)
 		switch {
 		case errors.Is(err, turn.ErrTaken):
 			return start, b.repeat(ctx, target)
-		case err == nil || errors.Is(err, turn.ErrNothingPending) || errors.Is(err, turn.ErrNotFound):
+		case err == nil || overQuota || errors.Is(err, turn.ErrNothingPending) || errors.Is(err, turn.ErrNotFound):
 			return start, err
 		case ctx.Err() != nil:
 			return start, ctx.Err()

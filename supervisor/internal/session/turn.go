@@ -42,6 +42,8 @@ type Turn struct {
 
 	hold    hold
 	deliver func(turn.Event)
+	// daily is set if what the turn spends counts against a quota.
+	daily   bool
 	aborted context.Context
 	// loaded is the session's state before the turn, and blobs are the texts that are new in it.
 	loaded tools.SessionState
@@ -100,6 +102,9 @@ func (t *Turn) complete(ending turn.Ending) {
 	}
 	if record.Usage.Calls == 0 { // a record without a cost would mean that the cost is unknown
 		record.Usage.CostUSD = new(0.0)
+	}
+	if t.daily {
+		record.Charged = t.Meter.Added()
 	}
 	record.Lesson = ending.Lesson
 	record.Pause = ending.Pause

@@ -22,10 +22,23 @@ func (t *Turn) resume(verdicts []turn.Verdict) error {
 		if step.Approval == nil || !step.Waiting {
 			return
 		}
-		if v, ok := decided[step.Approval.ID]; ok {
-			*step.Approval = turn.Approval{ID: step.Approval.ID, Decision: v.Decision, Reason: text.Line(v.Reason, 500), By: t.Decider.User}
+		at := slices.IndexFunc(record.Pending, func(p turn.Pending) bool { return p.ID == step.Approval.ID })
+		if at < 0 { // it was decided at an earlier pause, and waits behind another call
+			return
 		}
-		if step.Approval.Decision == turn.Always {
+		pending := record.Pending[at]
+		step.Approval.Shown = turn.DiffHash(pending.Diff)
+		v, ok := decided[pending.ID]
+		if !ok {
+			return
+		}
+		if pending.Operator && v.Decision == turn.Always { // the user would otherwise run it unasked from then on
+			v.Decision = turn.Yes
+		}
+		step.Approval.Decision = v.Decision
+		step.Approval.Reason = text.Line(v.Reason, 500)
+		step.Approval.By = t.Decider.User
+		if v.Decision == turn.Always {
 			t.allow(step.Name)
 		}
 	})

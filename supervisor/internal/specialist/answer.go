@@ -25,6 +25,7 @@ func (w *run) answerWithModel(ctx context.Context) error {
 	}
 	if w.work != nil {
 		w.answer.WriteString(w.Paused.Answers[0].Text)
+		w.noteOutdated(ctx)
 	}
 	defer w.tellRefused()
 	err := w.answerOn(ctx, w.Agent.Model)
@@ -108,6 +109,7 @@ func (w *run) nextReply(ctx context.Context, call *llm.Call) (*model.Reply, erro
 		return nil, err
 	}
 	w.model.NotePrompt(w.turn.Session.ID, w.Path, w.Step.Steps[len(w.Step.Steps)-1])
+	w.tellCutResults(call.Thread.View)
 	if speculative {
 		_ = w.turn.Meter.TakeStep() // the call has been made, so the limit can stop only the next
 	}
@@ -198,5 +200,15 @@ func (w *run) noteCut(reply *model.Reply) {
 	if reason := reply.CutReason(); reason != "" {
 		w.notify("%s", reason)
 		w.cut = reply.Finish
+	}
+}
+
+// tellCutResults tells the user of tools whose results the model has seen only a part of.
+func (w *run) tellCutResults(view turn.View) {
+	for _, tool := range view.CutResults {
+		if !slices.Contains(w.toldCut, tool) {
+			w.toldCut = append(w.toldCut, tool)
+			w.notify("a result of %s was too long for the model to be shown whole, so it saw the start and the end", tool)
+		}
 	}
 }

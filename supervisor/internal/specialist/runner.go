@@ -2,6 +2,8 @@
 package specialist
 
 import (
+	"github.com/usher/usher/models/model"
+
 	"github.com/usher/usher/internal/crash"
 
 	"context"
@@ -136,6 +138,10 @@ type run struct {
 	saidBefore int
 	cut        ai.FinishReason
 	pending    []turn.Pending
+	// outdated are the approvals whose diffs no longer hold.
+	outdated []*turn.Approval
+	// toldCut are the tools of which the user knows that a result was cut.
+	toldCut []string
 	// refused are the tools whose calls nobody could be asked about.
 	refused []string
 }
@@ -146,9 +152,9 @@ func (r *Runner) newRun(t *Turn, a Assignment) *run {
 }
 
 // CanStartEarly reports whether an agent may start beside a call to the routing model, since a wrong guess would cost little.
-func (r *Runner) CanStartEarly(agent *agents.Agent, routingModel string) bool {
+func (r *Runner) CanStartEarly(ctx context.Context, agent *agents.Agent, routingModel string) bool {
 	// A team, a function and a tool server would each act before they are confirmed.
-	return r.Speculate && agent.Team == nil && agent.Func == nil && agent.Toolsets == nil && r.Models.SideBySide(agent.Model, routingModel)
+	return r.Speculate && agent.Team == nil && agent.Func == nil && agent.Toolsets == nil && r.Models.SideBySide(ctx, agent.Model, routingModel)
 }
 
 // Run has one specialist answer, straight to the user.
@@ -219,7 +225,22 @@ func (w *run) callFunc(ctx context.Context) error {
 	w.lookBack(ctx, &request)
 	prompt, _, _ := history.Build(request, w.budget()) // with no window, any message fits
 	asked := agents.Request{Message: request.Message, Task: w.Task, Messages: prompt.Messages()}
-	err = crash.Guard(w.Path, func() error { return w.Agent.Func(ctx, asked, func(piece string) { w.say(text.Valid(piece)) }) })
+	ctx, stop := context.WithCancel(ctx)
+	defer stop()
+	most := w.turn.Meter.MostBytes()
+	say := func(piece string) {
+		if w.answer.Len() < most {
+			w.say(text.Valid(piece))
+			return
+		}
+		w.cut = ai.FinishReasonLength
+		stop()
+	}
+	err = crash.Guard(w.Path, func() error { return w.Agent.Func(ctx, asked, say) })
+	if w.cut != "" {
+		w.noteCut(&model.Reply{Finish: w.cut})
+		return nil
+	}
 	if err == nil && text.Blank(w.answer.String()) {
 		return fmt.Errorf("%s gave no answer", w.Path)
 	}

@@ -104,7 +104,7 @@ func (w *run) runTools(ctx context.Context) error {
 			return err
 		}
 		if mustAsk {
-			return w.pause(planned[i:])
+			return w.pause(ctx, planned[i:])
 		}
 		results.Content = append(results.Content, ai.NewToolResponsePart(&ai.ToolResponse{Name: call.Name, Ref: call.Ref, Output: resultOf(planned[i])}))
 	}
@@ -145,10 +145,13 @@ func (w *run) callUnlessAsking(ctx context.Context, ref string, step *turn.Step)
 		mistake = fmt.Errorf("not run, since it repeats an earlier call; answer from that one's result: %s", text.Clip(same.Output+same.Error, 1000))
 	}
 	if mistake == nil {
-		mustAsk, mistake = w.mustAsk(tool, step)
+		mustAsk, mistake = w.mustAsk(ctx, tool, step)
 	}
 	if mustAsk {
 		return true, nil
+	}
+	if withdrawn, err := w.withdrawOutdated(ctx, step); withdrawn || err != nil {
+		return withdrawn, err
 	}
 	return false, w.showCall(ctx, step, func() turn.Result {
 		if mistake != nil {

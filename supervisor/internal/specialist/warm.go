@@ -27,7 +27,7 @@ func (r *Runner) WarmLater(ctx context.Context, t *Turn, record *turn.Record) {
 		return
 	}
 	path, agent := likeliest(t.Team, append(slices.Clip(t.Conversation.Turns), record.Exchange))
-	m := r.Models.Opened(agent.Model)
+	m := r.Models.Opened(ctx, agent.Model)
 	if agent.Func != nil || agent.Toolsets != nil || agent.Extends != "" || m == nil || !m.Serial || m.ReadRate() == 0 {
 		return
 	}

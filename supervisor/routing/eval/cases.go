@@ -2,7 +2,6 @@ package eval
 
 import (
 	"encoding/csv"
-	"encoding/json"
 	"errors"
 	"fmt"
 	"io"
@@ -68,7 +67,7 @@ func findHeader(content string) (t table, rest string, err error) {
 			if slices.Contains(row[t.input+1:], row[t.input]) || slices.Contains(row[t.agent+1:], row[t.agent]) {
 				return t, "", fmt.Errorf("line %d names a column twice; rename one", t.line)
 			}
-			return t, rest, nil
+			return t, rest, text.Misspelt(row, []string{"history"})
 		}
 	}
 	return t, "", errors.New("no row names the columns input and agent; add one at the top, or use JSON Lines")
@@ -126,8 +125,11 @@ func (t table) caseIn(row []string) (c agents.Case, err error) {
 	}
 	row = append(row, make([]string, t.width)...)
 	c = agents.Case{Input: strings.TrimSpace(row[t.input]), Agents: agentName.FindAllString(row[t.agent], -1)}
-	if t.history >= 0 && !text.Blank(row[t.history]) && json.Unmarshal([]byte(row[t.history]), &c.History) != nil {
-		return c, errors.New("history must be a JSON list of messages")
+	if t.history < 0 || text.Blank(row[t.history]) {
+		return c, nil
+	}
+	if err := text.Unmarshal([]byte(row[t.history]), &c.History); err != nil {
+		return c, fmt.Errorf("history must be a JSON list of messages: %w", err)
 	}
 	return c, nil
 }

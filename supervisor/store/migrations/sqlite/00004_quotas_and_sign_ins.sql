@@ -1,0 +1,19 @@
+-- +goose Up
+ALTER TABLE tokens ADD COLUMN quota TEXT NOT NULL DEFAULT '';  -- JSON: the limits that it has in place of the server's
+
+-- What each user has used of their quota.
+CREATE TABLE tallies (
+    owner TEXT PRIMARY KEY,
+    tally TEXT NOT NULL  -- JSON
+);
+
+-- A browser's stand-in for a token, which ends when it signs out.
+CREATE TABLE sign_ins (
+    hash    TEXT PRIMARY KEY,
+    token   TEXT NOT NULL REFERENCES tokens,
+    expires BIGINT NOT NULL
+);
+
+-- Turns that came with a client's own history are kept apart from their token's user.
+UPDATE sessions SET owner = owner || char(9) || '(shared)'
+WHERE key IN (SELECT session FROM blobs WHERE text LIKE '{"setup":%"mark":"client''s history"%');
