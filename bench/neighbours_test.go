@@ -16,6 +16,8 @@ import (
 	"testing"
 	"time"
 
+	"github.com/usher/usher/internal/need"
+
 	"github.com/google/uuid"
 	"golang.org/x/sync/errgroup"
 
@@ -31,6 +33,11 @@ func (u installed) token(user string) string {
 // BenchmarkHostileNeighbour times 20 users' turns on a model that takes 100 ms, alone and then beside a user
 // who sends huge pastes, huge limits and requests for endless answers, 200 at once, and pays no heed to Retry-After.
 func BenchmarkHostileNeighbour(b *testing.B) {
+	b.Run("sqlite", func(b *testing.B) { besideHostile(b, "") })
+	b.Run("postgres", func(b *testing.B) { besideHostile(b, need.Postgres(b).URL) })
+}
+
+func besideHostile(b *testing.B, address string) {
 	p := newProse()
 	u := install(b, func(r ushertest.Request) ushertest.Reply {
 		time.Sleep(100 * time.Millisecond)
@@ -43,6 +50,7 @@ func BenchmarkHostileNeighbour(b *testing.B) {
 			}
 		}}
 	})
+	u.env = append(u.env, "USHER_STORE="+address)
 	server := u.serve("--router", "local")
 	users := make([]running, 20)
 	for i := range users {

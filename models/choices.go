@@ -31,7 +31,7 @@ func (s *Set) Choices(ctx context.Context) ([]Choice, error) {
 	machine := local.ThisMachine(ctx)
 	choices, running := s.installed(ctx, machine)
 	for _, p := range providers() {
-		if variable, _ := p.key(); variable != "" && p.suggested != "" {
+		if variable := p.setKeyVariable(); variable != "" && p.suggested != "" {
 			choices = append(choices, Choice{Name: p.name + "/" + p.suggested, Note: "hosted and paid for, with your " + variable})
 		}
 	}

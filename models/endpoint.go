@@ -80,11 +80,11 @@ func (s *Set) keyVariable(p provider, address *url.URL) string {
 		return err == nil && given.Scheme == address.Scheme && given.Host == address.Host
 	}
 	onAzure := isIn(azureURLVariable) || slices.ContainsFunc(azureDomains(), isUnder)
-	switch variable, _ := p.key(); {
+	switch {
 	case onAzure && p.versionInURL && os.Getenv(azureKeyVariable) != "":
 		return azureKeyVariable
 	case p.keyVariables != nil && (isIn(p.urlVariable) || p.url != "" && isUnder(p.listedUnder) || p.name == "azure" && onAzure):
-		return cmp.Or(variable, p.keyVariables[0])
+		return cmp.Or(p.setKeyVariable(), p.keyVariables[0])
 	}
 	return ""
 }

@@ -49,14 +49,14 @@ func providers() []provider {
 	}
 }
 
-// key returns the first of the provider's variables that is set, and its value.
-func (p provider) key() (variable, key string) {
+// setKeyVariable returns the first of the provider's variables that holds a key, or "".
+func (p provider) setKeyVariable() string {
 	for _, variable := range p.keyVariables {
-		if key := strings.TrimSpace(os.Getenv(variable)); key != "" {
-			return variable, key
+		if strings.TrimSpace(os.Getenv(variable)) != "" {
+			return variable
 		}
 	}
-	return "", ""
+	return ""
 }
 
 // CheckName finds what is wrong with a model's name alone.

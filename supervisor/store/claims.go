@@ -31,7 +31,7 @@ func (d db) claim(session, id, result string) (*turn.Result, error) {
 
 // Report records what came of a claimed call.
 func (s *Store) Report(ctx context.Context, id string, result turn.Result) error {
-	return s.insist(ctx, func(d db) error { return d.exec(`UPDATE claims SET result = $1 WHERE id = $2`, asJSON(result), id) })
+	return s.insist(ctx, "", func(d db) error { return d.exec(`UPDATE claims SET result = $1 WHERE id = $2`, asJSON(result), id) })
 }
 
 // deny ends the paused turn at the head, because a new message has come instead of a verdict.

@@ -47,6 +47,7 @@ func (s *Store) openPostgres(ctx context.Context, address string) error {
 		return err
 	}))
 	connections := max(2, int(config.MaxConns)) // the migration's lock takes one
+	s.userGates = newUserGates(max(1, connections/4))
 	s.pool.SetMaxOpenConns(connections)
 	s.pool.SetMaxIdleConns(connections)
 
@@ -80,13 +81,13 @@ func unavailable(err error) bool {
 }
 
 // insist repeats a write that is safe to repeat, for as long as a database takes to restart.
-func (s *Store) insist(ctx context.Context, do func(db) error) error {
+func (s *Store) insist(ctx context.Context, owner string, do func(db) error) error {
 	const patience = 30 * time.Second
 	const pause = 250 * time.Millisecond
 	ctx, cancel := context.WithTimeout(ctx, 4*patience)
 	defer cancel()
 	for start := time.Now(); ; time.Sleep(pause) {
-		if err := s.write(ctx, do); !errors.Is(err, turn.ErrUnavailable) || ctx.Err() != nil || time.Since(start) > patience {
+		if err := s.writeFor(ctx, owner, do); !errors.Is(err, turn.ErrUnavailable) || ctx.Err() != nil || time.Since(start) > patience {
 			return err
 		}
 	}

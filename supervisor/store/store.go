@@ -39,9 +39,10 @@ type Store struct {
 	// prepared holds SQLite's statements by their text.
 	prepared sync.Map
 	// writer is the turn to write to SQLite, whose own lock is waited for by sleeping.
-	writer   chan struct{}
-	leases   leases
-	leaseFor time.Duration
+	writer    chan struct{}
+	userGates userGates
+	leases    leases
+	leaseFor  time.Duration
 }
 
 // dialect is all that differs between the databases.

@@ -39,7 +39,7 @@ func (s *Store) Commit(ctx context.Context, r *turn.Record, scope turn.Scope, af
 	if kept := asJSON(r.SessionState); kept != "{}" {
 		w.kept = state.Put(kept)
 	}
-	err := s.insist(ctx, func(d db) error {
+	err := s.insist(ctx, scope.Owner, func(d db) error {
 		h, err := d.ensure(r.Session, scope.Owner, scope.Team, r.Input)
 		if err != nil {
 			return err

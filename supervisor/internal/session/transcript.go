@@ -7,6 +7,8 @@ import (
 	"fmt"
 	"time"
 
+	"github.com/usher/usher/internal/text"
+
 	aix "github.com/firebase/genkit/go/ai/exp"
 	"github.com/google/uuid"
 
@@ -151,8 +153,17 @@ func (b *transcriptBackend) underWay(ctx context.Context, target *Target) bool {
 	return err != nil
 }
 
+// mostBytesAToken is more than the estimate of any text gives.
+const mostBytesAToken = 5
+
 // lease waits for any other process to end its turn in the session.
 func (b *transcriptBackend) lease(ctx context.Context, target *Target) (turn.Start, error) {
+	// The lease keeps the message in case the process dies. One that no model may read is
+	// refused and stored within moments, and writing all of it twice would hold up other users.
+	journalled := target.input
+	if len(journalled)/mostBytesAToken > b.config.MaxTokens {
+		journalled = text.Clip(journalled, 32<<10)
+	}
 	lease := turn.Lease{
 		Session:  target.ID,
 		Owner:    target.Caller.Owner(),
@@ -160,7 +171,7 @@ func (b *transcriptBackend) lease(ctx context.Context, target *Target) (turn.Sta
 		Team:     target.scope.Team,
 		Snapshot: target.Snapshot,
 		After:    target.Session.Snapshot,
-		Message:  turn.Exchange{Input: target.input, Time: target.Caller.Now()},
+		Message:  turn.Exchange{Input: journalled, Time: target.Caller.Now()},
 		Detached: target.Detached,
 		Abort:    target.abort,
 	}
