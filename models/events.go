@@ -8,7 +8,7 @@ import (
 	"net/http"
 	"unicode"
 
-	"github.com/openai/openai-go/v3/packages/ssestream"
+	"github.com/openai/openai-go/v4/packages/ssestream"
 
 	"github.com/usher/usher/models/model"
 )

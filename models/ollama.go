@@ -1,6 +1,9 @@
 package models
 
 import (
+	"errors"
+	"io"
+
 	"github.com/usher/usher/internal/fetch"
 
 	"cmp"
@@ -124,8 +127,10 @@ func (p *ollama) generate(ctx context.Context, call *model.Call) (*ai.ModelRespo
 		}
 		return reply.add(ctx, r.Message.Content, r.Message.Thinking)
 	})
-	if err != nil || !last.Done {
-		return nil, cmp.Or(err, model.ErrCut())
+	if errors.Is(err, io.ErrUnexpectedEOF) {
+		return nil, model.ErrCut()
+	} else if err != nil {
+		return nil, err
 	}
 	resp := &ai.ModelResponse{
 		Message: reply.message(recorder.calls()), FinishReason: ai.FinishReasonStop,

@@ -3,13 +3,14 @@ package models
 import (
 	"cmp"
 	"context"
+	"maps"
 	"net/http"
 	"regexp"
 	"strings"
 
 	"github.com/firebase/genkit/go/ai"
-	"github.com/openai/openai-go/v3"
-	"github.com/openai/openai-go/v3/option"
+	"github.com/openai/openai-go/v4"
+	"github.com/openai/openai-go/v4/option"
 
 	"github.com/usher/usher/models/model"
 )
@@ -38,11 +39,7 @@ func openOpenAI(ctx context.Context, m *model.Model, e endpoint) error {
 		p.url = azureBase(p.url, e.model, e.query)
 		m.Server.Provider = "azure.ai.openai"
 	}
-	options := []option.RequestOption{option.WithBaseURL(p.url + "/"), option.WithHTTPClient(e.http), option.WithMaxRetries(0)}
-	for name, values := range p.header() {
-		options = append(options, option.WithHeader(name, values[0]))
-	}
-	p.client = openai.Client{Options: options}
+	p.client = openai.Client{Options: []option.RequestOption{option.WithBaseURL(p.url + "/"), option.WithHTTPClient(p), option.WithMaxRetries(0)}}
 	m.Server.Check = p.check
 	m.Server.HidesWindow = e.official || p.azure
 	m.Server.MayStartInThought = !p.responses && thinkingFamilies.MatchString(e.model)
@@ -55,6 +52,13 @@ func openOpenAI(ctx context.Context, m *model.Model, e endpoint) error {
 	}
 	m.Define(p.generate)
 	return nil
+}
+
+// Do sends the SDK's requests with the key that was given for this address. The SDK sends keys only
+// over HTTPS, and a vLLM or a gateway on the user's own network often takes its key without that.
+func (p *openAI) Do(request *http.Request) (*http.Response, error) {
+	maps.Copy(request.Header, p.header())
+	return p.http.Do(request)
 }
 
 func (p *openAI) header() http.Header {

@@ -7,9 +7,9 @@ import (
 	"slices"
 
 	"github.com/firebase/genkit/go/ai"
-	"github.com/openai/openai-go/v3"
-	"github.com/openai/openai-go/v3/packages/param"
-	"github.com/openai/openai-go/v3/responses"
+	"github.com/openai/openai-go/v4"
+	"github.com/openai/openai-go/v4/packages/param"
+	"github.com/openai/openai-go/v4/responses"
 
 	"github.com/usher/usher/internal/jsonvalue"
 	"github.com/usher/usher/models/model"

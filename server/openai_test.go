@@ -10,8 +10,8 @@ import (
 	. "github.com/usher/usher/ushertest"
 
 	"github.com/modelcontextprotocol/go-sdk/mcp"
-	"github.com/openai/openai-go/v3"
-	"github.com/openai/openai-go/v3/option"
+	"github.com/openai/openai-go/v4"
+	"github.com/openai/openai-go/v4/option"
 
 	"github.com/usher/usher/supervisor"
 	"github.com/usher/usher/supervisor/store"
@@ -31,7 +31,7 @@ const chatPath = "/v1/chat/completions"
 
 func TestOpenAIsGoClient(t *testing.T) {
 	s := newSite(t)
-	client := openai.NewClient(option.WithBaseURL(s.url+"/v1"), option.WithAPIKey("any"))
+	client := openai.NewClient(option.WithBaseURL(s.url+"/v1"), option.WithAPIKey("any"), option.WithUnsafeAllowHTTP())
 	ctx := t.Context()
 	equal(t, "models", len(must(client.Models.List(ctx)).Data), 5)
 	params := openai.ChatCompletionNewParams{Model: "usher", Messages: []openai.ChatCompletionMessageParamUnion{
