@@ -26,10 +26,10 @@ func goList(t *testing.T, args ...string) []string {
 func layers() []string {
 	return []string{
 		"cmd", "cmd/terminal", "server",
-		"supervisor/routing/tune", "supervisor/routing/eval", "supervisor",
+		"supervisor/routing/tune", "supervisor/routing/draft", "supervisor/routing/eval", "supervisor",
 		"supervisor/internal/delegate", "supervisor/internal/specialist", "supervisor/internal/session",
 		"supervisor/routing", "supervisor/internal/llm", "supervisor/history", "supervisor/store", "supervisor/turn",
-		"agents", "tools", "models", "models/model", "ushertest", "internal",
+		"agents", "tools", "knowledge", "models", "models/model", "ushertest", "internal",
 	}
 }
 

@@ -6,7 +6,6 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
-	"regexp"
 	"slices"
 	"strings"
 	"sync"
@@ -29,6 +28,8 @@ type Agent struct {
 	Name        string
 	Description string
 	Examples    []string
+	// Aliases are the names that the agent has had, oldest first. Sessions, lessons, tokens and cases that use one still mean this agent.
+	Aliases []string
 
 	// Instructions may read the session's state, as in {{@state.plan}}, and list the team, as {{@team}}.
 	Instructions string
@@ -70,6 +71,8 @@ type Team struct {
 	Threshold float64
 	// Trust is the weight, from 0 to 1, with which the local router learns from the routing model. Default 1.
 	Trust *float64
+	// Encoder names the local router's sentence encoder, as the command's --encoder does. Only the top team's counts.
+	Encoder string
 	// Cases are routing examples beside the agents' own.
 	Cases []Case
 	// Approvals hold for nested teams too.
@@ -84,11 +87,6 @@ type Team struct {
 	reach   []string
 }
 
-// With "ask_" before it, a name must be a tool's name for every provider.
-var validName = regexp.MustCompile(`^[a-z0-9][a-z0-9_-]{0,59}$`)
-
-const nameRule = "a name has up to 60 of a-z, 0-9, _ and -"
-
 // Validate reports what keeps the team from working.
 func (t *Team) Validate() error {
 	if len(t.Agents) == 0 {
@@ -97,13 +95,10 @@ func (t *Team) Validate() error {
 	if err := t.Settings.Reasoning.Validate(); err != nil {
 		return fmt.Errorf("the supervisor: %w", err)
 	}
-	for i, a := range t.Agents {
-		switch {
-		case !validName.MatchString(a.Name):
-			return fmt.Errorf("%q cannot be an agent's name: %s", a.Name, nameRule)
-		case slices.Index(t.Names(), a.Name) < i:
-			return fmt.Errorf("two agents are named %q", a.Name)
-		}
+	if err := t.checkNames(); err != nil {
+		return err
+	}
+	for _, a := range t.Agents {
 		if base := t.Member(a.Extends); a.Extends != "" && (base == nil || base.Extends != "" || base.Team != nil) {
 			return fmt.Errorf("%s extends %q, which must be an agent of the same team that extends none", a.Name, a.Extends)
 		}
@@ -161,7 +156,7 @@ func (t *Team) DefaultName() string {
 	if len(t.Agents) == 1 {
 		return cmp.Or(t.Default, t.Agents[0].Name)
 	}
-	return cmp.Or(t.Default, "general")
+	return t.Current(cmp.Or(t.Default, "general"))
 }
 
 // Mention splits "@name message". If no agent has the name, it is all message.
@@ -171,7 +166,7 @@ func (t *Team) Mention(typed string) (agent, message string) {
 		return "", typed
 	}
 	end := strings.IndexFunc(rest+" ", unicode.IsSpace)
-	if path, err := t.Path(strings.TrimRight(rest[:end], ":,")); err == nil {
+	if path, err := t.Path(strings.TrimRight(rest[:end], ":,：，")); err == nil {
 		return path, strings.TrimSpace(rest[end:])
 	}
 	return "", typed

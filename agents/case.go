@@ -11,6 +11,8 @@ type Case struct {
 	Input   string    `json:"input"`
 	Agents  Labels    `json:"agent"`
 	History []Message `json:"history,omitempty"`
+	// ModelWritten marks an example that no person wrote. Such examples are more alike than people's, so the router is less sure by them.
+	ModelWritten bool `json:"model_written,omitempty"`
 	// Source says where the case is from, such as a file and a line.
 	Source string `json:"-"`
 }

@@ -5,11 +5,10 @@ import (
 	"cmp"
 	"encoding/json"
 	"errors"
-	"fmt"
 	"io/fs"
-	"os"
 	"path"
 	"path/filepath"
+	"regexp"
 	"slices"
 	"strings"
 
@@ -27,20 +26,8 @@ type Change struct {
 // Changes returns the edits that give the loaded team t the routing of next: its
 // descriptions, routing prompt, threshold, trust and further cases. All else in
 // the files stays as it is, comments too.
-func (t *Team) Changes(next *Team) (changes []Change, err error) {
-	edit := func(name string, change func(string) string) {
-		c, errOpen := t.open(name)
-		c.New = c.Old
-		if at := slices.IndexFunc(changes, func(other Change) bool { return other.Name == c.Name }); at >= 0 {
-			c = changes[at]
-			changes = slices.Delete(changes, at, at+1)
-		}
-		c.New = change(c.New)
-		if c.New != c.Old {
-			changes = append(changes, c)
-		}
-		err = cmp.Or(err, errOpen)
-	}
+func (t *Team) Changes(next *Team) ([]Change, error) {
+	e := &editor{team: t}
 	for i, a := range next.Agents {
 		name := a.Name + ".prompt"
 		was := t.Agents[i]
@@ -49,15 +36,15 @@ func (t *Team) Changes(next *Team) (changes []Change, err error) {
 			inner, errInner := was.Team.Changes(a.Team)
 			for _, c := range inner {
 				c.Name = path.Join(was.Team.folder, c.Name)
-				changes = append(changes, c)
+				e.changes = append(e.changes, c)
 			}
-			err = cmp.Or(err, errInner)
+			e.err = cmp.Or(e.err, errInner)
 		}
 		if a.Description != was.Description {
-			edit(name, func(s string) string { return setKey(s, "description", a.Description) })
+			e.edit(name, func(s string) string { return setKey(s, "description", a.Description) })
 		}
 	}
-	edit(supervisorFile, func(s string) string {
+	e.edit(supervisorFile, func(s string) string {
 		if next.Threshold != t.Threshold {
 			s = setKey(s, "threshold", next.Threshold)
 		}
@@ -69,19 +56,43 @@ func (t *Team) Changes(next *Team) (changes []Change, err error) {
 		}
 		return s
 	})
-	edit(casesFile, func(s string) string {
+	e.edit(casesFile, func(s string) string {
 		var lines bytes.Buffer
 		encoder := json.NewEncoder(&lines)
 		encoder.SetEscapeHTML(false)
 		for _, c := range next.Cases[len(t.Cases):] {
-			err = cmp.Or(err, encoder.Encode(c))
+			e.err = cmp.Or(e.err, encoder.Encode(c))
 		}
 		if lines.Len() == 0 {
 			return s
 		}
 		return text.Append(s, lines.String())
 	})
-	return changes, err
+	return e.changes, e.err
+}
+
+// editor gathers changes to a team's files, and the first error in reading them.
+type editor struct {
+	team    *Team
+	changes []Change
+	err     error
+}
+
+// edit changes a file, after any earlier edits of it, and returns its name as that is spelt on disk.
+func (e *editor) edit(name string, change func(string) string) string {
+	c, err := e.team.open(name)
+	e.err = cmp.Or(e.err, err)
+	c.New = c.Old
+	at := slices.IndexFunc(e.changes, func(other Change) bool { return other.Name == c.Name })
+	if at >= 0 {
+		e.changes[at].New = change(e.changes[at].New)
+		return c.Name
+	}
+	c.New = change(c.Old)
+	if c.New != c.Old {
+		e.changes = append(e.changes, c)
+	}
+	return c.Name
 }
 
 // open reads a file of the team, whatever the case of its name. One that is not there is empty.
@@ -91,7 +102,7 @@ func (t *Team) open(name string) (Change, error) {
 		return c, errors.New("the team was not loaded from files")
 	}
 	entries, err := fs.ReadDir(t.files, path.Dir(name))
-	at := slices.IndexFunc(entries, func(e fs.DirEntry) bool { return strings.EqualFold(e.Name(), path.Base(name)) })
+	at := slices.IndexFunc(entries, func(e fs.DirEntry) bool { return NormalName(e.Name()) == NormalName(path.Base(name)) })
 	if at < 0 {
 		return c, err
 	}
@@ -112,7 +123,7 @@ func (t *Team) CasesFile() string {
 
 // HeldOutCases returns the team's cases.jsonl, if it has one: cases to measure it with, which teach it nothing.
 func (t *Team) HeldOutCases() string {
-	c, _ := t.open("cases.jsonl")
+	c, _ := t.open(heldOutFile)
 	return c.Old
 }
 
@@ -145,7 +156,7 @@ func split(content string) (before, front, after string) {
 // setKey replaces the lines of one key in the front matter, or adds it.
 func setKey(content, key string, value any) string {
 	before, front, after := split(content)
-	line, _ := yaml.Marshal(map[string]any{key: value}) // a string or a number cannot fail
+	line, _ := yaml.Marshal(map[string]any{key: value}) // a string, a number or a list of strings cannot fail
 	var document yaml.Node
 	if yaml.Unmarshal([]byte(front), &document) != nil || len(document.Content) == 0 {
 		return before + front + string(line) + after
@@ -157,8 +168,8 @@ func setKey(content, key string, value any) string {
 		lines := slices.Collect(strings.Lines(front))
 		first := pair[0].Line - 1
 		last := pair[0].Line - 1
-		// The value goes on for as long as lines are blank, or indented further than its key.
-		for i := first + 1; i < len(lines) && strings.TrimSpace(text.Head(lines[i], pair[0].Column)) == ""; i++ {
+		// The value goes on for as long as lines are blank, or indented further than its key, or are a list's items.
+		for i := first + 1; i < len(lines) && strings.Trim(text.Head(lines[i], pair[0].Column), " \t\n-") == ""; i++ {
 			if trimmed := strings.TrimSpace(lines[i]); trimmed != "" && (trimmed[0] != '#' || pair[1].Style&(yaml.LiteralStyle|yaml.FoldedStyle) != 0) {
 				last = i
 			}
@@ -169,21 +180,27 @@ func setKey(content, key string, value any) string {
 	return before + front + string(line) + after
 }
 
+// replaceKey is setKey for a key that the file has already.
+func replaceKey(content, key string, value any) string {
+	_, front, _ := split(content)
+	if !regexp.MustCompile(`(?im)^\s*` + key + `\s*:`).MatchString(front) {
+		return content
+	}
+	return setKey(content, key, value)
+}
+
+// flowList is a list that is written on one line.
+func flowList(items []string) *yaml.Node {
+	list := &yaml.Node{Kind: yaml.SequenceNode, Style: yaml.FlowStyle}
+	for _, item := range items {
+		list.Content = append(list.Content, &yaml.Node{Kind: yaml.ScalarNode, Tag: "!!str", Value: item})
+	}
+	return list
+}
+
 // setBody replaces the prompt, and keeps the comments that were in it.
 func setBody(content, body string) string {
 	before, front, after := split(content)
 	parts := append(comment.FindAllString(after, -1), strings.ReplaceAll(body, "{{", `\{{`))
 	return before + front + "---\n" + strings.Join(parts, "\n") + "\n"
-}
-
-// WriteBuiltin copies the built-in team into dir, which must be new or empty.
-func WriteBuiltin(dir string) error {
-	if entries, _ := os.ReadDir(dir); len(entries) > 0 { // any other fault will meet the copy
-		return fmt.Errorf("%s is not empty; name a new folder", dir)
-	}
-	files, err := fs.Sub(builtin, "builtin")
-	if err != nil {
-		return err
-	}
-	return os.CopyFS(dir, files)
 }

@@ -22,7 +22,11 @@ import (
 //go:embed builtin
 var builtin embed.FS
 
-const supervisorFile, casesFile = "supervisor.prompt", "examples.jsonl"
+const (
+	supervisorFile = "supervisor.prompt"
+	casesFile      = "examples.jsonl"
+	heldOutFile    = "cases.jsonl"
+)
 
 // Faults are all that is wrong with a team's files, each with its file and line.
 type Faults []error
@@ -118,7 +122,7 @@ func (l *loader) read() (self Agent) {
 
 // file returns how a name is spelt in the folder, or "" if it is not there.
 func (l *loader) file(name string) string {
-	if at := slices.IndexFunc(l.entries, func(e fs.DirEntry) bool { return strings.EqualFold(e.Name(), name) }); at >= 0 {
+	if at := slices.IndexFunc(l.entries, func(e fs.DirEntry) bool { return NormalName(e.Name()) == NormalName(name) }); at >= 0 {
 		return l.entries[at].Name()
 	}
 	return ""
@@ -130,6 +134,7 @@ func (l *loader) supervisor(self *Agent) (*promptFile, error) {
 	var equipment equipment
 	into := fields{
 		"description": strict.Prose{Into: &self.Description}, "examples": strict.Prose{Into: &self.Examples},
+		"aliases": &self.Aliases, "encoder": &t.Encoder,
 		"default": &t.Default, "model": &t.Model, "config": &t.Settings,
 		"reasoning": &t.Settings.Reasoning, "steps": &t.Steps, "threshold": &t.Threshold, "trust": &t.Trust,
 		"allow": &t.Approvals.Allow, "confirm": &t.Approvals.Confirm, "operators": &t.Approvals.Operators,
@@ -145,6 +150,8 @@ func (l *loader) supervisor(self *Agent) (*promptFile, error) {
 	}
 	t.Routing = file.body
 	switch {
+	case t.Encoder != "" && t != l.top:
+		return nil, file.errorAt("encoder", "all levels share one encoder; name it in the top team's %s", supervisorFile)
 	case t.Steps < 0:
 		return nil, file.errorAt("steps", "steps is a number of model calls")
 	case file.lines["threshold"] > 0 && !(0 < t.Threshold && t.Threshold <= 1):
@@ -158,7 +165,11 @@ func (l *loader) supervisor(self *Agent) (*promptFile, error) {
 // finish reads what refers to the agents.
 func (l *loader) finish(head *promptFile) error {
 	t := l.team
-	t.Default = strings.ToLower(strings.TrimSpace(t.Default))
+	t.keepOrder()
+	t.Default = t.Current(NormalName(t.Default))
+	for i, a := range t.Agents {
+		t.Agents[i].Extends = t.Current(a.Extends)
+	}
 	if t.Default != "" && t.Member(t.Default) == nil {
 		return head.errorAt("default", "unknown agent %q (%s)", t.Default, text.Hint(t.Default, t.Names()))
 	}
@@ -172,14 +183,14 @@ func (l *loader) finish(head *promptFile) error {
 }
 
 func (l *loader) member(file string) error {
-	name, isPrompt := strings.CutSuffix(strings.ToLower(file), ".prompt")
+	name, isPrompt := strings.CutSuffix(NormalName(file), ".prompt")
 	isTeam := !isPrompt && holdsPrompts(l.team.files, file, 1) && !l.kit.writesTo(filepath.Join(l.team.Dir, file))
 	switch {
 	case strings.HasSuffix(name, ".prompt.txt"):
 		return fmt.Errorf("%s: remove .txt from the name, or the agent is left out", filepath.Join(l.shown, file))
 	case !isPrompt && !isTeam || strings.EqualFold(file, supervisorFile):
 		return nil
-	case !validName.MatchString(name):
+	case CheckName(name) != nil:
 		return fmt.Errorf("%s: rename it: %s", filepath.Join(l.shown, file), nameRule)
 	case isTeam:
 		return l.nested(file, name)
@@ -210,6 +221,7 @@ func (l *loader) nested(folder, name string) error {
 	a := inner.read()
 	a.Name = name
 	a.Team = team
+	a.Aliases = normalNames(a.Aliases)
 	a.Description = strings.TrimSpace(a.Description)
 	if a.Description == "" {
 		for _, member := range team.Agents {
@@ -227,14 +239,14 @@ func (l *loader) agent(fileName, name string) error {
 	var history *int
 	file, err := l.parse(fileName, fields{
 		"name": &declared, "description": strict.Prose{Into: &a.Description}, "examples": strict.Prose{Into: &a.Examples},
-		"tools": &toolNames, "steps": &a.Steps,
+		"aliases": &a.Aliases, "tools": &toolNames, "steps": &a.Steps,
 		"model": &a.Model, "fallback": &a.Fallback, "config": &a.Settings, "reasoning": &a.Settings.Reasoning,
 		"history": &history, "summarizes": &a.Summarizes, "extends": &a.Extends,
 	}, true)
 	switch {
 	case err != nil:
 		return err
-	case declared != "" && !strings.EqualFold(declared, name):
+	case declared != "" && NormalName(declared) != name:
 		return file.errorAt("name", "the name is %q, but an agent is named after its file; make them agree", declared)
 	case text.Blank(a.Description):
 		return file.errorAt("description", "the agent needs a description, by which it is routed to")
@@ -256,7 +268,8 @@ func (l *loader) agent(fileName, name string) error {
 	}
 	a.Instructions = file.body
 	a.Description = strings.TrimSpace(a.Description)
-	a.Extends = strings.ToLower(strings.TrimSpace(a.Extends))
+	a.Extends = NormalName(a.Extends)
+	a.Aliases = normalNames(a.Aliases)
 	a.Examples = slices.DeleteFunc(a.Examples, text.Blank)
 	if err := a.validate(); err != nil {
 		return fmt.Errorf("%s: %w", file.path, err)

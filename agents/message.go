@@ -31,12 +31,12 @@ func (m Message) Parse() (role string, at time.Time, err error) {
 	if text.Blank(m.Text) {
 		return "", at, fmt.Errorf("the %s message has no text", role)
 	}
-	at, err = parseTime(m.Time)
+	at, err = ParseTime(m.Time)
 	return role, at, err
 }
 
-// parseTime reads ISO 8601. A time without an offset is local.
-func parseTime(s string) (time.Time, error) {
+// ParseTime reads ISO 8601. A time without an offset is local.
+func ParseTime(s string) (time.Time, error) {
 	if s == "" {
 		return time.Time{}, nil
 	}

@@ -3,11 +3,11 @@ package agents
 import (
 	"fmt"
 	"iter"
-	"path"
 	"slices"
 	"strings"
 
 	"github.com/usher/usher/internal/text"
+	"github.com/usher/usher/internal/words"
 	"github.com/usher/usher/tools"
 )
 
@@ -50,14 +50,14 @@ func (t *Team) Agent(name string) (*Agent, error) {
 	return a, err
 }
 
-// Path spells out an agent's path, given that in any letter case, or a name that only one agent has.
+// Path spells out an agent's path, given that or a name that only one agent has. Letter case and accents may differ, and an alias will do.
 func (t *Team) Path(name string) (string, error) {
 	path, _, err := t.find(name)
 	return path, err
 }
 
 func (t *Team) find(name string) (string, *Agent, error) {
-	wanted := strings.ToLower(strings.TrimSpace(name))
+	wanted := t.Current(NormalName(name))
 	var all, namesakes []string
 	var found *Agent
 	for at, a := range t.All() {
@@ -65,7 +65,10 @@ func (t *Team) find(name string) (string, *Agent, error) {
 			return at, a, nil
 		}
 		all = append(all, at)
-		if path.Base(at) == wanted {
+	}
+	unaccented := words.Fold(wanted)
+	for at, a := range t.All() {
+		if words.Fold(at) == unaccented || words.Fold(a.Name) == unaccented || slices.Contains(a.Aliases, wanted) {
 			namesakes = append(namesakes, at)
 			found = a
 		}
@@ -87,7 +90,7 @@ func (t *Team) Copy() *Team {
 // Only returns the team without the agents that no path covers. Where a default has gone, the first agent takes its place.
 func (t *Team) Only(paths []string) *Team {
 	return t.only("", func(agent string) bool {
-		return slices.ContainsFunc(paths, func(path string) bool { return Covers(strings.ToLower(path), agent) })
+		return slices.ContainsFunc(paths, func(path string) bool { return Covers(t.Current(NormalName(path)), agent) })
 	})
 }
 
@@ -150,4 +153,11 @@ func (t *Team) Examples() (cases []Case) {
 		}
 	}
 	return append(cases, t.Cases...)
+}
+
+// With returns a copy of the team that has further examples.
+func (t *Team) With(examples []Case) *Team {
+	next := *t
+	next.Cases = slices.Concat(t.Cases, examples)
+	return &next
 }

@@ -37,7 +37,7 @@ func TestANestedTeamAsPeopleSaveIt(t *testing.T) {
 		prompt, err := cards.Prompt([]byte(`{"gold": true, "name": "<b>{{x}}"}`), team)
 		got := fmt.Sprintln(team.Specialists(), tools.Names(cards.Tools), cards.Toolsets[0].Name(), team.Approvals, team.Examples()[2:], prompt, err)
 		want := "[billing/cards billing/cash general] [calculate use_skill] bank/* {[bank/*] [calculate bank/pay] []} " +
-			"[{visa [billing/cards] [] billing/examples.jsonl:2} {coins [billing/cash] [] examples.jsonl:1}] Gold <b>{{x}} {{x}} <nil>\n"
+			"[{visa [billing/cards] [] false billing/examples.jsonl:2} {coins [billing/cash] [] false examples.jsonl:1}] Gold <b>{{x}} {{x}} <nil>\n"
 		if got != want {
 			t.Errorf("%s:\n got %swant %s", name, got, want)
 		}

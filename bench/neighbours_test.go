@@ -19,6 +19,7 @@ import (
 	"github.com/usher/usher/internal/need"
 
 	"github.com/google/uuid"
+
 	"golang.org/x/sync/errgroup"
 
 	"github.com/usher/usher/supervisor/store"
@@ -164,7 +165,7 @@ func BenchmarkManyUsers(b *testing.B) {
 	}
 	must(0, group.Wait())
 	taught := 0
-	must(0, kept.Each(b.Context(), store.Whose{Everyone: true}, "", func(r *turn.Record) {
+	must(0, kept.Each(b.Context(), store.Selection{Whose: store.Whose{Everyone: true}}, func(r *turn.Record, _ string) {
 		if r.Route.By == turn.ByModel {
 			taught++
 		}

@@ -10,38 +10,48 @@ import (
 	"slices"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/usher/usher/agents"
+	"github.com/usher/usher/internal/text"
 	"github.com/usher/usher/models/encoder"
 	"github.com/usher/usher/supervisor"
 	"github.com/usher/usher/supervisor/routing"
 	"github.com/usher/usher/supervisor/routing/eval"
 	"github.com/usher/usher/supervisor/turn"
+	"github.com/usher/usher/tools"
 	"github.com/usher/usher/ushertest"
 )
 
-func casesOf(b *testing.B, name string) []agents.Case {
-	return must(eval.Read(name, data(b, name+".jsonl"), func(*agents.Case) error { return nil }))
+func casesOf(b *testing.B, name string) (cases []agents.Case) {
+	must(0, text.JSONLines(name, data(b, name+".jsonl"), func(_ int, c agents.Case) error {
+		cases = append(cases, c)
+		return nil
+	}))
+	return cases
 }
 
-// withEncoder runs a benchmark with the default encoder, and then with words alone.
-func withEncoder(b *testing.B, run func(*testing.B, supervisor.Encoder)) {
-	b.Run("encoder", func(b *testing.B) {
-		source := must(encoder.Find(encoder.Default, filepath.Join(must(os.UserCacheDir()), "usher")))
-		run(b, supervisor.Encoder{Present: true, Open: func(ctx context.Context) (routing.Encoder, error) { return source.Open(ctx, func(_, _ int64) {}) }})
-	})
+func encoderOf(repo string) supervisor.Encoder {
+	source := must(encoder.Find(repo, filepath.Join(must(os.UserCacheDir()), "usher")))
+	open := func(ctx context.Context) (routing.Encoder, error) { return source.Open(ctx, func(_, _ int64) {}) }
+	return supervisor.Encoder{Present: true, Open: open}
+}
+
+// withEncoder runs a benchmark with an encoder, and then with words alone.
+func withEncoder(b *testing.B, repo string, run func(*testing.B, supervisor.Encoder)) {
+	b.Run("encoder", func(b *testing.B) { run(b, encoderOf(repo)) })
 	b.Run("words", func(b *testing.B) { run(b, supervisor.Encoder{}) })
 }
 
-// teamFrom knows each agent's name and first n training cases, or with 0 all.
-func teamFrom(train []agents.Case, n int) *agents.Team {
+// teamFrom knows each agent's name and n of its training cases, or with 0 all. Each draw takes the next n.
+func teamFrom(train []agents.Case, n, draw int) *agents.Team {
 	team := new(agents.Team)
 	counts := map[string]int{"general": 0}
 	for _, c := range train {
-		counts[c.Agents[0]]++
-		if n == 0 || counts[c.Agents[0]] <= n {
+		if n == 0 || counts[c.Agents[0]]/n == draw {
 			team.Cases = append(team.Cases, c)
 		}
+		counts[c.Agents[0]]++
 	}
 	for _, name := range slices.Sorted(maps.Keys(counts)) {
 		about := strings.ReplaceAll(name, "_", " ") + "."
@@ -53,22 +63,37 @@ func teamFrom(train []agents.Case, n int) *agents.Team {
 	return team
 }
 
+// shipped stands for the built-in team, in place of a number of examples.
+const shipped = -1
+
+type routingRow struct {
+	set string
+	// examples is how many each agent has, in each of so many draws.
+	examples, draws int
+	// stored is how many unlabelled messages the store has.
+	stored int
+}
+
 func BenchmarkRouting(b *testing.B) {
-	const shipped = -1
-	for _, row := range []struct {
-		set string
-		n   int
-	}{{"builtin", 10}, {"builtin", 50}, {"clinc10", 10}, {"clinc10", 50}, {"sgd", 10}, {"sgd", 0}, {"builtin", shipped}, {"everyday", shipped}} {
-		b.Run(fmt.Sprint(row.set, "/", row.n), func(b *testing.B) {
-			team := must(agents.Builtin())
-			if row.n != shipped {
-				team = teamFrom(casesOf(b, row.set+"/train"), row.n)
-			}
-			withEncoder(b, func(b *testing.B, e supervisor.Encoder) {
-				r := newRig(b, supervisor.Config{Router: supervisor.RouteLocal, Encoder: e}, nil)
-				router := must(r.Router(team, supervisor.RouterOptions{}))
-				must(0, router.AwaitEncoder(b.Context(), nil))
-				report := eval.Summarize(must(eval.Runner{Parallel: 4}.Run(b.Context(), router.Preview, casesOf(b, row.set+"/dev"))), team.Names())
+	for _, row := range []routingRow{
+		{"everyday", shipped, 1, 0}, {"builtin", shipped, 1, 0}, {"builtin", 10, 3, 0}, {"builtin", 50, 2, 0},
+		{"clinc10", 10, 3, 0}, {"clinc10", 10, 3, 1000}, {"clinc10", 50, 3, 0}, {"clinc10", 50, 3, 1000},
+		{"sgd", 10, 3, 0}, {"sgd", 0, 1, 0}, {"languages", 0, 1, 0},
+	} {
+		repo := encoder.Default
+		if row.set == "languages" {
+			repo = encoder.Multilingual
+		}
+		b.Run(fmt.Sprintf("%s/%d+%d", row.set, row.examples, row.stored), func(b *testing.B) {
+			withEncoder(b, repo, func(b *testing.B, e supervisor.Encoder) {
+				var results []eval.Result
+				var names []string
+				for draw := range row.draws {
+					router := row.router(b, e, draw)
+					names = router.Team().Names()
+					results = append(results, must(eval.Runner{Parallel: 4}.Run(b.Context(), router.Preview, casesOf(b, row.set+"/dev")))...)
+				}
+				report := eval.Summarize(results, names)
 				b.ReportMetric(100*report.Accuracy, "%right")
 				b.ReportMetric(100*report.Coverage.Rate(), "%sure")
 				b.ReportMetric(100*report.Precision.Rate(), "%sure-right")
@@ -80,47 +105,73 @@ func BenchmarkRouting(b *testing.B) {
 	}
 }
 
-// BenchmarkTeaching starts from descriptions alone, takes 500 turns of one
-// conversation with a teacher that errs on 5%, and then scores 200 dev cases as further turns.
+func (row routingRow) router(b *testing.B, e supervisor.Encoder, draw int) *routing.Router {
+	r := newRig(b, supervisor.Config{Router: supervisor.RouteLocal, Encoder: e}, nil)
+	team := r.Team()
+	if row.examples != shipped {
+		train := casesOf(b, row.set+"/train")
+		team = teamFrom(train, row.examples, draw)
+		var messages []turn.Exchange
+		for _, c := range train[len(train)-row.stored:] {
+			messages = append(messages, turn.Exchange{Input: c.Input})
+		}
+		if messages != nil {
+			must(r.store.Import(b.Context(), tools.LocalUser, "", messages))
+		}
+	}
+	router := must(r.Router(team, supervisor.RouterOptions{Learned: row.stored > 0}))
+	must(0, router.AwaitEncoder(b.Context(), nil))
+	return router
+}
+
+// BenchmarkTeaching plays 500 turns of one conversation under a routing model that errs on 5%, and scores the last 200.
 func BenchmarkTeaching(b *testing.B) {
-	train := casesOf(b, "builtin/train")
-	dev := casesOf(b, "builtin/dev")
-	withEncoder(b, func(b *testing.B, e supervisor.Encoder) {
-		team := must(agents.Builtin())
-		random := rand.New(rand.NewPCG(1, 2))
-		team.Cases = nil
-		for i := range team.Agents {
-			team.Agents[i].Examples = nil
-		}
-		var taught string
-		r := newRig(b, supervisor.Config{Encoder: e, NoSpeculation: true, HistoryMode: supervisor.Trim}, func(r ushertest.Request) ushertest.Reply {
-			if r.Routing() {
-				return ushertest.Use(routing.ToolName(taught), "")
-			}
-			return ushertest.Say("ok")
-		})
-		must(0, r.SetTeam(team))
-		var session supervisor.Session
-		play := func(cases []agents.Case, n int) (calls, right, teacher float64) {
-			for _, i := range random.Perm(len(cases))[:n] {
-				c := cases[i]
-				taught = c.Agents[0]
+	const draws = 6
+	const turns = 500
+	const scored = 200
+	train := casesOf(b, "clinc10/train")
+	dev := casesOf(b, "clinc10/dev")
+	withEncoder(b, encoder.Default, func(b *testing.B, e supervisor.Encoder) {
+		totals := map[string]float64{}
+		for draw := range draws {
+			team := teamFrom(train, 10, draw)
+			random := rand.New(rand.NewPCG(uint64(draw), 2))
+			var taught string
+			r := newRig(b, supervisor.Config{Encoder: e, HistoryMode: supervisor.Trim, HistoryTokens: 1000}, func(r ushertest.Request) ushertest.Reply {
+				if r.Routing() {
+					time.Sleep(30 * time.Millisecond) // so that a speculative call is under way, as it would be beside a real model
+					return ushertest.Use(agents.ToolName(taught), "")
+				}
+				return ushertest.Say("ok")
+			})
+			must(0, r.SetTeam(team))
+			var session supervisor.Session
+			for n, i := range random.Perm(len(dev))[:turns] {
+				wanted := dev[i].Agents[0]
+				taught = wanted
 				if random.Float64() < 0.05 {
-					taught = slices.DeleteFunc(team.Names(), func(name string) bool { return name == taught })[random.IntN(2)]
+					others := slices.DeleteFunc(team.Names(), func(name string) bool { return name == wanted })
+					taught = others[random.IntN(len(others))]
 				}
-				record := must(r.Send(b.Context(), &session, supervisor.Message{Text: c.Input}, nil))
-				for count, yes := range map[*float64]bool{&calls: record.Route.By != turn.ByLocal, &right: record.Agent() == c.Agents[0], &teacher: taught == c.Agents[0]} {
-					if yes {
-						*count += 100 / float64(n)
-					}
+				record := must(r.Send(b.Context(), &session, supervisor.Message{Text: dev[i].Input}, nil))
+				if n < turns-scored {
+					continue
 				}
+				totals["calls"] += float64(record.Usage.Calls)
+				totals["%routing-calls"] += percent(record.Route.By != turn.ByLocal)
+				totals["%right"] += percent(record.Agent() == wanted)
+				totals["%teacher"] += percent(taught == wanted)
 			}
-			return calls, right, teacher
 		}
-		play(train, 500)
-		calls, right, teacher := play(dev, 200)
-		b.ReportMetric(calls, "%routing-calls")
-		b.ReportMetric(right, "%right")
-		b.ReportMetric(teacher, "%teacher")
+		for unit, total := range totals {
+			b.ReportMetric(total/draws/scored, unit)
+		}
 	})
+}
+
+func percent(yes bool) float64 {
+	if yes {
+		return 100
+	}
+	return 0
 }

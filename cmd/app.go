@@ -44,15 +44,16 @@ type app struct {
 	waitsForEncoder bool
 	noEncoder       sync.Once
 
-	genkit  *genkit.Genkit
-	models  *models.Set
-	store   *store.Store
-	closers []func()
+	genkit   *genkit.Genkit
+	models   *models.Set
+	store    *store.Store
+	encoders encoders
+	closers  []func()
 }
 
 func newApp(in, out, err *os.File) *app {
 	output := &terminal.Output{File: out}
-	return &app{in: in, out: output, err: err, dirs: findDirs(), console: terminal.NewStreams(output, err)}
+	return &app{in: in, out: output, err: err, dirs: findDirs(), console: terminal.NewStreams(output, err), encoders: encoders{byName: map[string]supervisor.Encoder{}}}
 }
 
 func (a *app) close() {
@@ -230,12 +231,9 @@ func (a *app) newSupervisor(ctx context.Context, team *agents.Team, withStore bo
 		Router: supervisor.Router(o.router), HistoryMode: supervisor.HistoryMode(o.historyMode),
 		HistoryTokens: o.historyTokens, ContextTokens: o.contextTokens, MaxTurnTokens: o.maxTurnTokens,
 		CacheDir: filepath.Join(a.dirs.cache, "routers"), NoSpeculation: !o.speculate, Warm: true,
+		Encoder: supervisor.Encoder{Choose: a.encoderFor},
 	}
 	var err error
-	config.Encoder, err = a.findEncoder()
-	if err != nil {
-		return nil, err
-	}
 	if withStore && o.store != "none" {
 		config.Store, err = a.openStore(ctx)
 		if err != nil {

@@ -16,7 +16,8 @@ func (a *app) registerCompletions(root *cobra.Command) {
 		return cobra.FixedCompletions(values, cobra.ShellCompDirectiveNoFileComp)
 	}
 	for flag, complete := range map[string]cobra.CompletionFunc{
-		"router": fixed("auto", "model", "local"), "history-mode": fixed("summarize", "trim"),
+		"encoder": cobra.FixedCompletions([]string{"auto", "english", "multilingual", "none"}, cobra.ShellCompDirectiveFilterDirs),
+		"router":  fixed("auto", "model", "local"), "history-mode": fixed("summarize", "trim"),
 		"team":    cobra.FixedCompletions(nil, cobra.ShellCompDirectiveFilterDirs),
 		"session": a.completeSessions, "agent": a.completeAgents, "model": a.completeModels,
 	} {

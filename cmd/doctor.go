@@ -1,6 +1,7 @@
 package cmd
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -11,6 +12,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/usher/usher/agents"
 	"github.com/usher/usher/internal/text"
 	"github.com/usher/usher/models"
 	"github.com/usher/usher/supervisor/store"
@@ -76,15 +78,15 @@ func (a *app) examine(ctx context.Context) (findings []finding) {
 	_, err = clock.LocalZone()
 	report("clock", a.now().Format("15:04 on Monday 2 January 2006, MST (UTC-07:00)"), err)
 
-	detail, err = a.examineEncoder()
-	report("encoder", detail, err)
-
 	team, err := a.loadTeam(a.settings.team)
 	if err != nil {
 		report("team", "", err)
 	} else {
 		report("team", strings.Join(team.Specialists(), ", "), nil)
+		report("examples", cmp.Or(fewExamples(team), terminal.Plural(len(team.Examples()), "routing example")), nil)
 	}
+	detail, err = a.examineEncoder(cmp.Or(team, new(agents.Team)))
+	report("encoder", detail, err)
 	set := a.openModels(ctx)
 	for _, name := range a.modelNames(team) {
 		detail, err := set.Examine(ctx, name)
@@ -111,13 +113,17 @@ func (a *app) examineStore(ctx context.Context) (string, error) {
 	return store.Describe(a.storePath()) + ", " + terminal.Plural(len(sessions), "session"), err
 }
 
-func (a *app) examineEncoder() (string, error) {
-	e, err := a.findEncoder()
+func (a *app) examineEncoder(team *agents.Team) (string, error) {
+	name, why := a.encoderName(team)
+	if why != "" {
+		name += ", since " + why
+	}
+	e, err := a.encoderFor(team)
 	switch {
 	case e.Open == nil:
 		return "none: the local router reads words alone", err
 	case e.Present:
-		return a.settings.encoder + ": ready", err
+		return name + ": ready", err
 	}
-	return a.settings.encoder + ": fetched when routing first needs it", nil
+	return name + ": fetched when routing first needs it", nil
 }

@@ -19,15 +19,17 @@ type evalOptions struct {
 	against     string
 	learned     bool
 	parallel    int
+	cases       casesOptions
 }
 
 func (a *app) evalCommand() *cobra.Command {
 	var o evalOptions
 	cmd := command("eval FILE", "Measure routing on labelled cases; runs no specialist", cobra.ExactArgs(1),
 		func(ctx context.Context, args []string) error { return a.eval(ctx, args[0], o) })
-	cmd.Long = "Measure routing on labelled cases. FILE is JSON Lines of {\"input\", \"agent\"}, or CSV with those columns."
+	cmd.Long = "Measure routing on labelled cases. FILE is JSON Lines of {\"input\", \"agent\"}, or CSV with those columns.\nA case that is also one of the team's examples is routed without itself."
 	cmd.Example = "  usher eval cases.csv --team support --min-accuracy 0.9\n  usher eval cases.jsonl --team new --against old"
 	f := cmd.Flags()
+	o.cases.register(f)
 	f.StringVar(&o.minAccuracy, "min-accuracy", "0", "exit with 3 below this `share`, such as 0.9 or 90%")
 	f.StringSliceVar(&o.minRecall, "min-recall", nil, "exit with 3 if an agent's recall is below this `share`; AGENT=0.9 sets one agent's")
 	f.StringVar(&o.against, "against", "", "compare case by case with the team in this `folder`, or builtin")
@@ -61,7 +63,7 @@ func (a *app) eval(ctx context.Context, path string, o evalOptions) error {
 	if err != nil {
 		return usage(err)
 	}
-	cases, err := a.readCases(path, team)
+	cases, err := a.readCases(path, team, o.cases)
 	if err != nil {
 		return err
 	}
@@ -98,7 +100,7 @@ func (a *app) routeAll(ctx context.Context, s *supervisor.Supervisor, team *agen
 		return nil, err
 	}
 	defer a.console.Status("")
-	return eval.Runner{Parallel: o.parallel, Progress: a.counter("routing")}.Run(ctx, router.Preview, cases)
+	return eval.Runner{Parallel: o.parallel, Progress: a.counter("routing")}.RunUnseen(ctx, router, cases)
 }
 
 func (a *app) rival(ctx context.Context, s *supervisor.Supervisor, cases []agents.Case, ours []eval.Result, o evalOptions) (*rivalry, error) {

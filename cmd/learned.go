@@ -48,7 +48,13 @@ func (a *app) lessons(ctx context.Context) ([]turn.Lesson, error) {
 	if err != nil {
 		return nil, err
 	}
-	return a.store.Lessons(ctx, scope)
+	lessons, err := a.store.Lessons(ctx, scope)
+	team := a.storedTeams().in(scope.Team)
+	for i, l := range lessons {
+		lessons[i].Case = team.Renamed(l.Case)
+		lessons[i].Sure = team.Current(l.Sure)
+	}
+	return lessons, err
 }
 
 func (a *app) listLessons(ctx context.Context, _ []string) error {

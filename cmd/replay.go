@@ -92,6 +92,7 @@ func (a *app) replay(ctx context.Context, limit int) error {
 		for _, e := range p.Before.Turns {
 			cases[i].History = append(cases[i].History, e.Messages()...)
 		}
+		cases[i] = team.Renamed(cases[i])
 	}
 	results, err := eval.Runner{Parallel: 4, Progress: a.counter("routing")}.Run(ctx, router.Preview, cases)
 	a.console.Status("")

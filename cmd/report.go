@@ -59,7 +59,7 @@ func printEvaluation(out io.Writer, e evaluation) error {
 func printTotals(w io.Writer, r eval.Report) {
 	fmt.Fprintf(w, "Accuracy\t%s; 95%% interval %.1f%% to %.1f%%\n", ofAll(r.All()), 100*r.Interval[0], 100*r.Interval[1])
 	if r.Trained > 0 {
-		fmt.Fprintf(w, "Unseen\t%s; the other %d are also training examples\n", ofAll(r.Unseen), r.Trained)
+		fmt.Fprintf(w, "Unseen\t%s; the other %d are also training examples, and each was routed without itself\n", ofAll(r.Unseen), r.Trained)
 	}
 	if r.FollowUps.Of+r.Switches.Of > 0 {
 		fmt.Fprintf(w, "Follow-ups\t%s\nTopic switches\t%s\n", ofAll(r.FollowUps), ofAll(r.Switches))

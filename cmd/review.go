@@ -57,7 +57,7 @@ func (a *app) review(ctx context.Context, out string, limit int) error {
 	saved := 0
 	keys := bufio.NewReader(a.in)
 	for _, p := range past {
-		c := routing.CaseOf(p.Input, p.Before)
+		c := team.Renamed(routing.CaseOf(p.Input, p.Before))
 		if labelled[c.Input] {
 			continue
 		}

@@ -25,6 +25,7 @@ func Main() int {
 	ctx, stop := a.interrupts.listen(context.Background())
 	defer stop()
 	root := a.rootCommand()
+	root.SetArgs(withBareSession(os.Args[1:]))
 	cmd, err := root.ExecuteContextC(ctx)
 	if err != nil && !a.started {
 		err = usagef("%v; see %s --help", err, cmd.CommandPath())
@@ -49,7 +50,11 @@ func (a *app) rootCommand() *cobra.Command {
 			a.started = true
 			err := a.settings.resolve(cmd.Flags(), a.dirs.configFile())
 			cmd.SetContext(a.as(cmd.Context()))
-			return usage(err)
+			if err != nil || a.settings.session != offerSessions {
+				return usage(err)
+			}
+			a.settings.session, err = a.chooseSession(cmd.Context())
+			return err
 		},
 		RunE: func(cmd *cobra.Command, _ []string) error { return a.chat(cmd.Context()) },
 	}
@@ -58,7 +63,7 @@ func (a *app) rootCommand() *cobra.Command {
 	root.SetErr(a.err)
 	a.settings.register(root.PersistentFlags())
 	root.AddCommand(a.chatCommand(), a.askCommand(), a.approveCommand(), a.denyCommand(), a.sessionsCommand(), a.artifactsCommand(), a.memoryCommand(), a.doctorCommand(),
-		a.inspectCommand(), a.statsCommand(), a.initCommand(), a.agentsCommand(), a.routeCommand(), a.evalCommand(), a.tuneCommand(), a.replayCommand(), a.reviewCommand(), a.learnedCommand(),
+		a.inspectCommand(), a.statsCommand(), a.initCommand(), a.agentsCommand(), a.examplesCommand(), a.routeCommand(), a.evalCommand(), a.tuneCommand(), a.replayCommand(), a.reviewCommand(), a.learnedCommand(),
 		a.serveCommand(), a.tokensCommand(), a.uiCommand(), a.mcpCommand())
 	a.registerCompletions(root)
 	return root

@@ -4,49 +4,19 @@ import (
 	"context"
 	"fmt"
 	"io"
-	"os"
 	"strings"
-	"sync"
 
 	"github.com/spf13/cobra"
 
 	"github.com/usher/usher/agents"
 	"github.com/usher/usher/internal/text"
 	"github.com/usher/usher/models"
-	"github.com/usher/usher/models/encoder"
 	"github.com/usher/usher/supervisor"
 	"github.com/usher/usher/supervisor/routing"
-	"github.com/usher/usher/supervisor/routing/eval"
 	"github.com/usher/usher/supervisor/turn"
 
 	"github.com/usher/usher/cmd/terminal"
 )
-
-// findEncoder says how to get the configured encoder. Only a command that waits for it shows a bar.
-func (a *app) findEncoder() (supervisor.Encoder, error) {
-	if strings.EqualFold(a.settings.encoder, "none") {
-		return supervisor.Encoder{}, nil
-	}
-	source, err := encoder.Find(a.settings.encoder, a.dirs.cache)
-	if err != nil {
-		return supervisor.Encoder{}, usage(err)
-	}
-	var announce sync.Once
-	progress := func(done, total int64) {
-		announce.Do(func() {
-			a.console.Note(fmt.Sprintf("fetching the sentence encoder %s for routing, once (--encoder none does without)", source.Repo))
-		})
-		if a.waitsForEncoder {
-			a.console.Progress("downloading the encoder", done, total)
-		}
-	}
-	open := func(ctx context.Context) (routing.Encoder, error) { return source.Open(ctx, progress) }
-	if source.Repo == "" { // a fault in the user's own folder is one of configuration, and is told now
-		loaded, err := source.Open(context.Background(), nil)
-		return supervisor.Encoder{Present: true, Open: func(context.Context) (routing.Encoder, error) { return loaded, nil }}, usage(err)
-	}
-	return supervisor.Encoder{Open: open, Present: source.Present()}, nil
-}
 
 // routingSupervisor is for commands that only route. They need a store only for what was learned.
 func (a *app) routingSupervisor(ctx context.Context, team *agents.Team, withStore bool) (*supervisor.Supervisor, error) {
@@ -74,20 +44,6 @@ func (a *app) router(ctx context.Context, s *supervisor.Supervisor, team *agents
 // counter shows progress in a terminal, and keeps out of logs.
 func (a *app) counter(what string) func(done, total int) {
 	return func(done, total int) { a.console.Status(terminal.ProgressBar(what, int64(done), int64(total))) }
-}
-
-func (a *app) readCases(path string, team *agents.Team) ([]agents.Case, error) {
-	f := a.in
-	if path != "-" {
-		var err error
-		f, err = os.Open(path)
-		if err != nil {
-			return nil, usage(err)
-		}
-		defer f.Close()
-	}
-	cases, err := eval.Read(path, f, team.Check)
-	return cases, usage(err)
 }
 
 func (a *app) routeCommand() *cobra.Command {

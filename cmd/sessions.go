@@ -11,8 +11,8 @@ import (
 	"strconv"
 	"strings"
 	"time"
+	"unicode/utf8"
 
-	"github.com/dustin/go-humanize"
 	"github.com/spf13/cobra"
 
 	"github.com/usher/usher/internal/text"
@@ -24,9 +24,10 @@ import (
 )
 
 func (a *app) sessionsCommand() *cobra.Command {
-	cmd := command("sessions", "List, show, search, copy and delete stored conversations", cobra.NoArgs, a.listSessions)
+	cmd := a.listCommand("sessions", "List, show, search, rename, copy and delete stored conversations")
 	cmd.AddCommand(
-		command("list", "List sessions, the last used first", cobra.NoArgs, a.listSessions),
+		a.listCommand("list", "List sessions, the last used first"),
+		a.takesSession(command("rename ID TITLE", "Give a session a title", cobra.MinimumNArgs(2), a.renameSession)),
 		a.takesSession(command("show [ID]", "Show a session's turns (default the latest session)", cobra.MaximumNArgs(1), a.showSession)),
 		a.searchCommand(), a.exportCommand(), a.importCommand(), a.forkCommand(),
 		a.takesSession(command("delete ID...", "Delete sessions for good", cobra.MinimumNArgs(1), a.deleteSessions)),
@@ -43,39 +44,30 @@ func (a *app) allSessions(ctx context.Context, whose store.Whose) ([]store.Sessi
 	return s.Sessions(ctx, whose, 0)
 }
 
-func (a *app) listSessions(ctx context.Context, _ []string) error {
-	sessions, err := a.allSessions(ctx, a.whose())
+func (a *app) renameSession(ctx context.Context, args []string) error {
+	if args[0] == "" { // which would mean the latest
+		return usagef("a session's ID is empty")
+	}
+	session, err := a.sessionNamed(ctx, args[0])
 	if err != nil {
 		return err
 	}
-	if len(sessions) == 0 && !a.settings.json {
-		a.console.Note("there are no sessions yet")
+	if err := a.setTitle(ctx, session.ID, strings.Join(args[1:], " ")); err != nil {
+		return err
 	}
-	return a.printSessions(sessions)
+	session, err = a.sessionNamed(ctx, session.ID)
+	return cmp.Or(err, a.printSessions([]store.Session{session}))
 }
 
-func (a *app) printSessions(sessions []store.Session) error {
-	if a.settings.json || len(sessions) == 0 {
-		return printJSON(a.out, sessions...)
+func (a *app) setTitle(ctx context.Context, id, title string) error {
+	if text.Blank(title) || utf8.RuneCountInString(title) > store.LongestTitle {
+		return usagef("a title has from 1 to %d characters", store.LongestTitle)
 	}
-	return terminal.Table(a.out, func(w io.Writer) {
-		shared := slices.ContainsFunc(sessions, func(s store.Session) bool { return s.User != a.user() })
-		row := func(id, user string, rest ...any) {
-			fmt.Fprint(w, id)
-			if shared {
-				fmt.Fprint(w, "\t", user)
-			}
-			fmt.Fprintf(w, "\t%v\t%s\t%s\n", rest...)
-		}
-		row("ID", "USER", "TURNS", "LAST USED", "FIRST MESSAGE")
-		for _, s := range sessions {
-			s.Title = text.Line(s.Title, 48)
-			if s.Status == turn.AwaitingApproval {
-				s.Title += " (awaiting approval)"
-			}
-			row(terminal.ShortID(s.ID), text.Line(s.User, 24), s.Turns, humanize.Time(s.Updated), s.Title)
-		}
-	})
+	s, err := a.openStore(ctx)
+	if err != nil {
+		return err
+	}
+	return s.Rename(ctx, id, title)
 }
 
 // recordsOf returns the turns of the session in args, or in the settings, or else the latest.
@@ -234,9 +226,9 @@ func (a *app) prune(ctx context.Context, o pruneOptions) error {
 	if o.keep < 0 || o.olderThan == "" && o.keep == 0 {
 		return usagef("say which sessions to delete, as in --older-than 90d or --keep 100")
 	}
-	age, err := parseAge(cmp.Or(o.olderThan, "0s"))
-	if err != nil {
-		return err
+	age, isAge := parseAge(cmp.Or(o.olderThan, "0s"))
+	if !isAge {
+		return usagef("--older-than is %q; give weeks, days, hours or seconds, as in 90d or 12h", o.olderThan)
 	}
 	sessions, err := a.allSessions(ctx, store.Whose{User: a.user(), Everyone: o.everyone})
 	if err != nil {
@@ -251,11 +243,11 @@ func (a *app) prune(ctx context.Context, o pruneOptions) error {
 
 // parseAge takes days and weeks as well. It refuses a bare "m", since someone
 // who writes 6m for six months would lose everything older than six minutes.
-func parseAge(s string) (time.Duration, error) {
+func parseAge(s string) (age time.Duration, isAge bool) {
 	units := map[byte]time.Duration{'w': 7 * 24 * time.Hour, 'd': 24 * time.Hour, 'h': time.Hour, 's': time.Second}
 	n, err := strconv.ParseUint(s[:len(s)-1], 10, 16)
 	if unit := units[s[len(s)-1]]; err == nil && unit > 0 && time.Duration(n) < math.MaxInt64/unit {
-		return time.Duration(n) * unit, nil
+		return time.Duration(n) * unit, true
 	}
-	return 0, usagef("--older-than is %q; give weeks, days, hours or seconds, as in 90d or 12h", s)
+	return 0, false
 }

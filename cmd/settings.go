@@ -26,7 +26,6 @@ import (
 
 	"github.com/usher/usher/internal/strict"
 	"github.com/usher/usher/internal/text"
-	"github.com/usher/usher/models/encoder"
 	"github.com/usher/usher/server"
 	"github.com/usher/usher/supervisor"
 )
@@ -72,14 +71,14 @@ func (s *settings) register(f *pflag.FlagSet) {
 	f.BoolVar(&s.trust, "trust", false, "let the team start its programs, and read variables and outside folders, without asking")
 	f.StringVar(&s.store, "store", "", "a SQLite `path`, postgres://…, memory or none (default usher.db in the data folder)")
 	f.StringVar(&s.user, "user", "", "work as this user of the store (default local, who sees everyone's sessions)")
-	f.StringVarP(&s.session, "session", "s", "", "resume the session whose `ID` starts so")
+	f.StringVarP(&s.session, "session", "s", "", "resume the session whose `ID` starts so; without one, choose from a list")
 	f.BoolVarP(&s.resume, "continue", "c", false, "resume the latest session")
 	f.StringVarP(&s.agent, "agent", "a", "", "send every message to this agent, without routing")
 	f.BoolVar(&s.noStdin, "no-stdin", false, "do not join piped input to the message of ask or route")
 	f.BoolVar(&s.json, "json", false, "print JSON")
 	f.BoolVarP(&s.verbose, "verbose", "v", false, "show reasoning and every step as it happens")
 	f.StringVar(&s.router, "router", "auto", "who chooses the agent: auto, model or local")
-	f.StringVar(&s.encoder, "encoder", encoder.Default, "the local router's sentence encoder: a Hugging Face `repository`, a folder or none")
+	f.StringVar(&s.encoder, "encoder", "auto", "the local router's sentence encoder: auto, english, multilingual, none, a Hugging Face `repository` or a folder")
 	f.BoolVar(&s.speculate, "speculate", true, "start the likeliest specialist beside a routing call")
 	f.StringVar(&s.historyMode, "history-mode", "summarize", "what becomes of old turns: summarize or trim")
 	f.IntVar(&s.historyTokens, "history-tokens", 0, "the most history a call gets (default 8000, or less on a slow model)")

@@ -13,6 +13,7 @@ import (
 
 	"github.com/usher/usher/internal/text"
 	"github.com/usher/usher/supervisor"
+	"github.com/usher/usher/supervisor/store"
 	"github.com/usher/usher/supervisor/turn"
 	"github.com/usher/usher/tools"
 
@@ -32,6 +33,7 @@ func (c *chat) slashes() []slash {
 		{"who", "", "show who answered the last turn", c.who},
 		{"why", "", "show why, and what each step took", c.why},
 		{"history", "", "show this session, with tool calls", c.history},
+		{"title", "TITLE", "rename this session", c.title},
 		{"clear", "", "start a new session; the old one stays", c.clear},
 		{"undo", "", "take back the last turn", c.undo},
 		{"retry", "", "answer the last message again", c.retry},
@@ -179,6 +181,17 @@ func (c *chat) undo(ctx context.Context, w io.Writer, _ string) error {
 	undone, err := c.takeBack(ctx)
 	if err == nil {
 		fmt.Fprintf(w, "Took back turn %d: %s", undone.Turn, text.Line(undone.Input, 60))
+	}
+	return err
+}
+
+func (c *chat) title(ctx context.Context, w io.Writer, title string) error {
+	if c.session.ID == "" {
+		return errors.New("the session begins with its first message")
+	}
+	err := c.setTitle(ctx, c.session.ID, title)
+	if err == nil {
+		fmt.Fprintf(w, "This session is now %q.", text.Line(title, store.LongestTitle))
 	}
 	return err
 }

@@ -10,7 +10,9 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/usher/usher/agents"
 	"github.com/usher/usher/internal/text"
+	"github.com/usher/usher/supervisor/store"
 	"github.com/usher/usher/supervisor/turn"
 
 	"github.com/usher/usher/cmd/terminal"
@@ -18,7 +20,7 @@ import (
 
 func (a *app) statsCommand() *cobra.Command {
 	cmd := command("stats", "Show each agent's share of turns, corrections, tokens, cost and latency", cobra.NoArgs, a.stats)
-	cmd.Long = "Show each agent's share of turns, corrections, tokens, cost and latency, over all sessions or the one that --session or --continue names."
+	cmd.Long = "Show each agent's share of turns, corrections, tokens, cost and latency, over all sessions.\n--team keeps to the turns of one team, and --session or --continue to those of one session."
 	return cmd
 }
 
@@ -66,10 +68,19 @@ func (a *app) stats(ctx context.Context, _ []string) error {
 	if err != nil {
 		return err
 	}
-	if err := kept.Each(ctx, a.whose(), session.ID, s.count); err != nil {
+	which := store.Selection{Whose: a.whose(), Session: session.ID}
+	if a.settings.teamChosen {
+		team, err := a.loadTeam(a.settings.team)
+		if err != nil {
+			return err
+		}
+		which.Team = &team.Dir
+	}
+	teams := a.storedTeams()
+	if err := kept.Each(ctx, which, func(r *turn.Record, dir string) { s.count(r, teams.in(dir)) }); err != nil {
 		return err
 	}
-	s.Summaries, err = kept.SummaryUsage(ctx, a.whose(), session.ID)
+	s.Summaries, err = kept.SummaryUsage(ctx, which)
 	if err != nil {
 		return err
 	}
@@ -87,7 +98,9 @@ func (s *stats) of(agent string) *agentStats {
 	return s.byName[agent]
 }
 
-func (s *stats) count(r *turn.Record) {
+// count adds a turn of a team, under the names that its agents have now.
+func (s *stats) count(r *turn.Record, team *agents.Team) {
+	of := func(agent string) *agentStats { return s.of(team.Current(agent)) }
 	if r.Route.By == "" && r.Status == turn.OK {
 		return
 	}
@@ -114,10 +127,10 @@ func (s *stats) count(r *turn.Record) {
 		s.NoRoutingCall++
 	}
 	for _, step := range terminal.Handovers(r.Steps) {
-		s.of(cmp.Or(step.Agent, r.Agent())).Usage.Add(step.Spent())
+		of(cmp.Or(step.Agent, r.Agent())).Usage.Add(step.Spent())
 	}
 	for _, name := range r.Agents() {
-		agent := s.of(name)
+		agent := of(name)
 		agent.Turns++
 		agent.totals = append(agent.totals, r.TotalMS)
 		if r.FirstTokenMS > 0 {
@@ -125,9 +138,9 @@ func (s *stats) count(r *turn.Record) {
 		}
 	}
 	if r.Lesson != nil {
-		s.of(r.Lesson.Agents[0]).Corrections++
+		of(r.Lesson.Agents[0]).Corrections++
 	} else if r.Route.Corrected {
-		s.of(r.Agent()).Corrections++
+		of(r.Agent()).Corrections++
 	}
 }
 

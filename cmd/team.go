@@ -6,7 +6,6 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"path/filepath"
 	"slices"
 	"strings"
 
@@ -20,22 +19,12 @@ import (
 	"github.com/usher/usher/cmd/terminal"
 )
 
-func (a *app) initCommand() *cobra.Command {
-	return command("init DIR", "Write the built-in team out with starter cases, to edit and tune", cobra.ExactArgs(1), func(_ context.Context, args []string) error {
-		if err := agents.WriteBuiltin(args[0]); err != nil {
-			return usage(err)
-		}
-		a.console.Note(fmt.Sprintf("wrote the team; talk to it with --team %s, and measure it with: usher eval --team %[1]s %s",
-			filepath.Clean(args[0]), filepath.Join(args[0], "cases.jsonl")))
-		return nil
-	})
-}
-
 func (a *app) agentsCommand() *cobra.Command {
 	var connect bool
 	cmd := command("agents", "Show the team with its models and tools, and check its files", cobra.NoArgs,
 		func(ctx context.Context, _ []string) error { return a.listAgents(ctx, connect) })
 	cmd.Example = "  usher agents --team support\n  usher agents --team support --connect"
+	cmd.AddCommand(a.renameAgentCommand())
 	cmd.Flags().BoolVar(&connect, "connect", false, "start the MCP servers, and list their tools")
 	return cmd
 }
@@ -44,6 +33,7 @@ func (a *app) agentsCommand() *cobra.Command {
 type member struct {
 	Name        string     `json:"name"`
 	Description string     `json:"description"`
+	Aliases     []string   `json:"aliases,omitempty"`
 	Default     bool       `json:"default,omitempty"`
 	Team        bool       `json:"team,omitempty"`
 	Model       string     `json:"model,omitempty"`
@@ -61,6 +51,8 @@ type toolInfo struct {
 type survey struct {
 	Agents   []member `json:"agents"`
 	Overlaps []string `json:"overlaps,omitempty"`
+	// FewExamples says which agents have too few routing examples, and what that costs.
+	FewExamples string `json:"few_examples,omitempty"`
 	// Reach is what the team runs and reads outside its folder.
 	Reach  []string `json:"reach,omitempty"`
 	Faults []string `json:"faults,omitempty"`
@@ -83,6 +75,7 @@ func (a *app) listAgents(ctx context.Context, connect bool) error {
 		}
 		a.survey(ctx, &s, team, "", tools.Approvals{}, connect)
 		s.Reach = team.Reach()
+		s.FewExamples = fewExamples(team)
 		s.Overlaps = team.Overlaps()
 	}
 	if a.settings.json {
@@ -96,6 +89,9 @@ func (a *app) listAgents(ctx context.Context, connect bool) error {
 	}
 	for _, overlap := range s.Overlaps {
 		a.console.Note(overlap)
+	}
+	if s.FewExamples != "" {
+		a.console.Note(s.FewExamples)
 	}
 	for _, fault := range s.Faults {
 		fmt.Fprintln(a.err, "usher:", fault)
@@ -112,7 +108,7 @@ func (a *app) survey(ctx context.Context, s *survey, team *agents.Team, prefix s
 		}
 	}
 	for _, agent := range team.Agents {
-		m := member{Name: prefix + agent.Name, Description: agent.Description, Default: agent.Name == team.DefaultName(), Fallback: agent.Fallback}
+		m := member{Name: prefix + agent.Name, Description: agent.Description, Aliases: agent.Aliases, Default: agent.Name == team.DefaultName(), Fallback: agent.Fallback}
 		m.Model = cmp.Or(agent.Model, a.settings.model)
 		if agent.Team != nil {
 			m.Team = true
@@ -158,6 +154,9 @@ func printTeam(w io.Writer, st terminal.Style, members []member) {
 		}
 		if m.Default {
 			marks = append(marks, "default")
+		}
+		if m.Aliases != nil {
+			marks = append(marks, "also "+strings.Join(m.Aliases, ", "))
 		}
 		if m.Model != "" {
 			marks = append(marks, m.Model)

@@ -4,6 +4,7 @@ package cmd
 
 import (
 	"bufio"
+	"errors"
 	"fmt"
 	"io"
 	"os"
@@ -48,7 +49,10 @@ func (m machine) command(args ...string) *exec.Cmd {
 
 func (m machine) expect(pattern string, args ...string) {
 	m.t.Helper()
-	if output, err := m.command(args...).Output(); err != nil || !regexp.MustCompile(pattern).Match(output) {
+	output, err := m.command(args...).Output()
+	if exit, failed := errors.AsType[*exec.ExitError](err); failed {
+		m.t.Errorf("usher %v: %v: %s", args, err, exit.Stderr)
+	} else if err != nil || !regexp.MustCompile(pattern).Match(output) {
 		m.t.Errorf("usher %v: %v, and no %s in:\n%s", args, err, pattern, output)
 	}
 }

@@ -22,6 +22,7 @@ type tuneOptions struct {
 	model            string
 	budget, parallel int
 	write            bool
+	cases            casesOptions
 }
 
 func (a *app) tuneCommand() *cobra.Command {
@@ -30,6 +31,7 @@ func (a *app) tuneCommand() *cobra.Command {
 		func(ctx context.Context, args []string) error { return a.tune(ctx, args[0], o) })
 	cmd.Example = "  usher tune cases.jsonl --team support\n  usher tune cases.jsonl --team support --tuner-model anthropic/claude-sonnet-5 --write"
 	f := cmd.Flags()
+	o.cases.register(f)
 	f.StringVar(&o.model, "tuner-model", "", "the model that rewrites the texts (default --model)")
 	f.IntVar(&o.budget, "budget", 600, "the most model calls")
 	f.IntVar(&o.parallel, "parallel", 4, "how many cases are routed at once")
@@ -45,17 +47,16 @@ type tuning struct {
 	CoverageBefore eval.Share `json:"coverage_before"`
 	CoverageAfter  eval.Share `json:"coverage_after"`
 	Calls          int        `json:"calls"`
-	Diff           string     `json:"diff"`
-	Written        bool       `json:"written"`
+	// Examples counts the cases that become examples, the held-out ones too.
+	Examples int    `json:"examples"`
+	Diff     string `json:"diff"`
+	Written  bool   `json:"written"`
 }
 
 func (a *app) tune(ctx context.Context, path string, o tuneOptions) error {
-	team, err := a.loadTeam(a.settings.team)
+	team, err := a.teamToEdit(o.write)
 	if err != nil {
 		return err
-	}
-	if o.write && team.Dir == "" {
-		return usagef(`the built-in team cannot be changed; "usher init DIR" writes a copy for --team`)
 	}
 	result, err := a.runTuner(ctx, team, path, o)
 	if err != nil {
@@ -66,7 +67,17 @@ func (a *app) tune(ctx context.Context, path string, o tuneOptions) error {
 		return err
 	}
 	c := result.Comparison
-	t := tuning{c, c.Chance(), c.Noise(), result.CoverageBefore, result.CoverageAfter, result.Calls, diffOf(changes), o.write && changes != nil && c.Fixed >= c.Broken}
+	t := tuning{
+		Comparison:     c,
+		Chance:         c.Chance(),
+		Noise:          c.Noise(),
+		CoverageBefore: result.CoverageBefore,
+		CoverageAfter:  result.CoverageAfter,
+		Calls:          result.Calls,
+		Examples:       result.Examples,
+		Diff:           diffOf(changes),
+		Written:        o.write && changes != nil && c.Fixed >= c.Broken,
+	}
 	if t.Written {
 		if err := team.Save(changes); err != nil {
 			return err
@@ -84,13 +95,16 @@ func (a *app) tune(ctx context.Context, path string, o tuneOptions) error {
 	case c.Fixed < c.Broken:
 		ending = "No file was changed, since the tuned team does worse on the held-out cases."
 	}
+	if t.Examples > 0 && c.Fixed >= c.Broken {
+		ending = fmt.Sprintf("The diff makes examples of %s, the held-out ones too, which should do better still.\n%s", terminal.Plural(t.Examples, "case"), ending)
+	}
 	_, err = fmt.Fprintf(a.out, "%s\nOn held-out cases: %s before, %s after.\n%s.\nThe local router is sure of %s before, %s after. Tuning took %s.\n%s\n",
 		text.Plain(t.Diff), ofAll(c.Before), ofAll(c.After), judgement(c), percent(t.CoverageBefore), percent(t.CoverageAfter), terminal.Plural(t.Calls, "model call"), ending)
 	return err
 }
 
 func (a *app) runTuner(ctx context.Context, team *agents.Team, path string, o tuneOptions) (tune.Result, error) {
-	cases, err := a.readCases(path, team)
+	cases, err := a.readCases(path, team, o.cases)
 	if err != nil {
 		return tune.Result{}, err
 	}

@@ -107,7 +107,7 @@ func TestSupport(t *testing.T) {
 	f := must(os.Open("support/cases.jsonl"))
 	defer f.Close()
 	router := must(s.Router(s.Team(), supervisor.RouterOptions{}))
-	results := must(eval.Runner{}.Run(t.Context(), router.Preview, must(eval.Read(f.Name(), f, s.Team().Check))))
+	results := must(eval.Runner{}.Run(t.Context(), router.Preview, must(eval.Format{}.Read(f.Name(), f, s.Team()))))
 	if report := eval.Summarize(results, s.Team().Specialists()); report.Accuracy < 0.75 {
 		t.Errorf("by words alone, %d of %d are right", report.Correct, report.Cases)
 	}

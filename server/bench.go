@@ -91,7 +91,7 @@ func (h *Handler) bench(c *call) error {
 	if err != nil {
 		return err
 	}
-	cases, err := eval.Read("cases", strings.NewReader(request.Cases), team.Check)
+	cases, err := eval.Format{}.Read("cases", strings.NewReader(request.Cases), team)
 	if err != nil {
 		return invalid("%v", err)
 	}

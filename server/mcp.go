@@ -9,6 +9,7 @@ import (
 	lru "github.com/hashicorp/golang-lru/v2"
 	"github.com/modelcontextprotocol/go-sdk/mcp"
 
+	"github.com/usher/usher/agents"
 	"github.com/usher/usher/supervisor"
 	"github.com/usher/usher/supervisor/turn"
 	"github.com/usher/usher/tools"
@@ -39,7 +40,7 @@ func MCP(s *supervisor.Supervisor, caller tools.Caller, version string) *mcp.Ser
 	var members []string
 	for _, a := range team.Agents {
 		members = append(members, "- "+a.Name+": "+a.Description)
-		mcp.AddTool(server, &mcp.Tool{Name: "ask_" + a.Name, Description: a.Description}, handlers.ask(a.Name))
+		mcp.AddTool(server, &mcp.Tool{Name: agents.ToolName(a.Name), Description: a.Description}, handlers.ask(a.Name))
 	}
 	mcp.AddTool(server, &mcp.Tool{Name: "ask", Description: "Asks a team, which chooses who answers:\n" + strings.Join(members, "\n")}, handlers.ask(""))
 	return server

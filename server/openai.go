@@ -7,6 +7,7 @@ import (
 
 	"crypto/rand"
 	"net/http"
+	"net/url"
 	"strings"
 	"time"
 
@@ -100,7 +101,7 @@ func (h *Handler) complete(c *call) error {
 	reply.Agents = record.Agents()
 	reply.Usage = usageOf(record.Usage)
 	reply.Choices = []choice{{Message: &said{agents.Assistant, record.Text()}, FinishReason: finishReasonOf(record)}}
-	c.w.Header().Set(agentHeader, record.Agent())
+	c.w.Header().Set(agentHeader, (&url.URL{Path: record.Agent()}).EscapedPath()) // a header is ASCII, and a name need not be
 	return c.reply(reply)
 }
 

@@ -173,3 +173,21 @@ func TestAChatNeverWaitsForTheEncoderAndADispatcherDoes(t *testing.T) {
 	equal(t, "error", fmt.Sprint(router.AwaitEncoder(t.Context(), nil)), "offline")
 	equal(t, "agent", must(router.Preview(t.Context(), "a refund please", turn.Conversation{})).Agents[0], "billing")
 }
+
+func TestARenamedAgentKeepsItsLessonsAndItsFollowUps(t *testing.T) {
+	c := desk()
+	c.Team.Routing = "Money goes to ask_billing."
+	b := newBench(t, c, teacher)
+	b.school()
+	b.routes("I want a refund for the kettle", "billing by local")
+	learned := len(b.lessons())
+	b.edit(func(team *agents.Team) {
+		team.Agents[1].Name = "payments"
+		team.Agents[1].Aliases = []string{"billing"}
+		team.Routing = "Money goes to ask_payments."
+	})
+	equal(t, "a follow-up", must(must(b.Router(b.Team(), supervisor.RouterOptions{Learned: true})).In(routing.ModeLocal).
+		Preview(t.Context(), "are you sure?", must(b.Conversation(t.Context(), &b.session)))).Agents[0], "payments")
+	b.routes("I want a refund for the toaster", "payments by local")
+	equal(t, "lessons", len(b.lessons()), learned)
+}

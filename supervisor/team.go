@@ -44,6 +44,13 @@ func (s *Supervisor) Router(team *agents.Team, o RouterOptions) (*routing.Router
 		CacheReplies: o.CacheReplies,
 		Background:   s.background,
 	}
+	if choose := config.Encoder.Choose; choose != nil {
+		chosen, err := choose(team)
+		if err != nil {
+			return nil, err
+		}
+		config.Encoder = chosen
+	}
 	if o.Learned {
 		config.Lessons, _ = s.config.Store.(routing.LessonStore)
 	}

@@ -14,6 +14,9 @@ import (
 	"strings"
 )
 
+// ErrNotFound is the error of a file that the server does not have.
+var ErrNotFound = errors.New("404 Not Found")
+
 // File is something to download.
 type File struct {
 	URL string

@@ -73,6 +73,8 @@ func (s *Stream) connect() error {
 	case http.StatusRequestedRangeNotSatisfiable: // nothing is left
 		s.Close()
 		s.body = http.NoBody
+	case http.StatusNotFound:
+		err = ErrNotFound
 	default:
 		err = errors.New(resp.Status)
 	}

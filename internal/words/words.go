@@ -105,3 +105,32 @@ func Filler(word string) bool {
 	}
 	return english.IsStopWord(word)
 }
+
+// Count returns about how many words s has. Where a script has no spaces, two characters count as a word.
+func Count(s string) int {
+	count := 0
+	for field := range strings.FieldsSeq(s) {
+		characters := 0
+		for _, r := range field {
+			if unspaced(r) {
+				characters++
+			}
+		}
+		count += max(1, characters/2)
+	}
+	return count
+}
+
+// Length returns about how many characters s would take in English. Bytes would make Russian twice as long as it is, and characters would make Chinese a third.
+func Length(s string) int {
+	const perUnspaced = 3
+	length := 0
+	for _, r := range s {
+		if unspaced(r) {
+			length += perUnspaced
+		} else {
+			length++
+		}
+	}
+	return length
+}

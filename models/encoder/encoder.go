@@ -7,17 +7,19 @@ package encoder
 import (
 	"crypto/sha256"
 	"encoding/json"
+	"errors"
 	"fmt"
-	"math"
+	"io/fs"
 	"os"
 	"path/filepath"
-	"slices"
-
-	"github.com/viterin/vek/vek32"
+	"sync"
 )
 
-// mostTokens bounds the time for one text. What routing reads is shorter.
-const mostTokens = 64
+// These bound the time for one text. What routing reads is shorter, and the models were trained on no more.
+const (
+	sentenceTokens = 64
+	passageTokens  = 128
+)
 
 // Encoder is a loaded model. It is safe for concurrent use.
 type Encoder struct {
@@ -30,6 +32,8 @@ type Encoder struct {
 	segment    []float32
 	embeddings affine
 	layers     []layer
+	// passes keeps the memory of forward passes for the next ones.
+	passes sync.Pool
 }
 
 type config struct {
@@ -44,12 +48,25 @@ type config struct {
 	Epsilon      float64 `json:"layer_norm_eps"`
 }
 
+// tokenizer turns a text into at most so many tokens, with the marks of its start and end.
+type tokenizer interface {
+	split(text string, mostTokens int) []int
+}
+
+// The files of a model. It has one of the two tokenizers' files.
+const (
+	configFile    = "config.json"
+	weightsFile   = "model.safetensors"
+	wordPieceFile = "vocab.txt"
+	unigramFile   = "tokenizer.json"
+)
+
 // affine is a weight and a bias: a matrix with a row for each output, or a layer norm's scale.
 type affine struct{ weight, bias []float32 }
 
 type layer struct{ query, key, value, mix, mixNorm, up, down, downNorm affine }
 
-// Load maps the model in dir, which has config.json, vocab.txt and model.safetensors.
+// Load maps the model in dir, which has config.json, model.safetensors, and vocab.txt or else tokenizer.json.
 func Load(dir string) (*Encoder, error) {
 	e, err := load(dir)
 	if err != nil {
@@ -60,7 +77,7 @@ func Load(dir string) (*Encoder, error) {
 
 func load(dir string) (*Encoder, error) {
 	e := new(Encoder)
-	settings, err := os.ReadFile(filepath.Join(dir, "config.json"))
+	settings, err := os.ReadFile(filepath.Join(dir, configFile))
 	if err != nil {
 		return nil, err
 	}
@@ -68,14 +85,18 @@ func load(dir string) (*Encoder, error) {
 		return nil, fmt.Errorf("config.json: %w", err)
 	}
 	c := e.config
-	if c.Type != "bert" || min(c.Width, c.Heads, c.Layers, c.SegmentKinds) < 1 || c.Width%c.Heads != 0 || c.Positions < mostTokens {
+	if c.Type != "bert" || min(c.Width, c.Heads, c.Layers, c.SegmentKinds) < 1 || c.Width%c.Heads != 0 || c.Positions < sentenceTokens ||
+		c.Width/c.Heads%tileRows != 0 || c.Inner%tileRows != 0 {
 		return nil, fmt.Errorf("it is a %q model, and only BERT models such as %s can run", c.Type, Default)
 	}
-	e.tokenizer, err = loadTokenizer(filepath.Join(dir, "vocab.txt"), c.Vocabulary)
+	e.tokenizer, err = loadWordPiece(filepath.Join(dir, wordPieceFile), c.Vocabulary)
+	if errors.Is(err, fs.ErrNotExist) {
+		e.tokenizer, err = loadUnigram(filepath.Join(dir, unigramFile), c.Vocabulary)
+	}
 	if err != nil {
 		return nil, err
 	}
-	e.weights, err = openWeights(filepath.Join(dir, "model.safetensors"))
+	e.weights, err = openWeights(filepath.Join(dir, weightsFile))
 	if err != nil {
 		return nil, err
 	}
@@ -116,98 +137,33 @@ func (e *Encoder) Close() { _ = e.weights.file.Unmap() }
 // ID is the same for two encoders only if their vectors are.
 func (e *Encoder) ID() string { return e.id }
 
-// Encode returns the mean of the text's token vectors, with length 1.
+// Multilingual reports whether the model reads other languages than English. Of the models that
+// can run, those with a Unigram tokenizer do.
+func (e *Encoder) Multilingual() bool {
+	_, isUnigram := e.tokenizer.(*unigram)
+	return isUnigram
+}
+
+// Reads reports whether the text is in a language that the model has learned.
+func (e *Encoder) Reads(text string) bool {
+	english, isWordPiece := e.tokenizer.(wordPiece)
+	return !isWordPiece || english.knows(text)
+}
+
+// Encode returns the mean of a sentence's token vectors, with length 1.
 func (e *Encoder) Encode(text string) []float32 {
-	width := e.config.Width
-	tokens := e.tokenizer.split(text)
-	x := make([][]float32, len(tokens))
-	for i, token := range tokens {
-		x[i] = vek32.Add(e.words[token*width:][:width], e.positions[i*width:][:width])
-		vek32.Add_Inplace(x[i], e.segment[:width])
-		e.normalize(x[i], e.embeddings)
-	}
-	for _, l := range e.layers {
-		e.addAndNormalize(x, l.mix.apply(e.attend(l.query.apply(x), l.key.apply(x), l.value.apply(x))), l.mixNorm)
-		e.addAndNormalize(x, l.down.apply(gelu(l.up.apply(x))), l.downNorm)
-	}
-	mean := make([]float32, width)
-	for _, row := range x {
-		vek32.Add_Inplace(mean, row)
-	}
-	vek32.DivNumber_Inplace(mean, vek32.Norm(mean))
-	return mean
+	last, _ := e.EncodeLayers(text)
+	return last
 }
 
-func matrix(rows, columns int) [][]float32 {
-	return slices.Collect(slices.Chunk(make([]float32, rows*columns), columns))
+// EncodeLayers returns what [Encoder.Encode] does, and the same from halfway through the model.
+// That one keeps more of how a thing is said, which the last layer has learned to pass over.
+func (e *Encoder) EncodeLayers(text string) (last, middle []float32) {
+	return e.forward(e.tokenizer.split(text, sentenceTokens))
 }
 
-// apply takes the weights a row at a time, so that they are read from memory once for all tokens.
-func (a affine) apply(x [][]float32) [][]float32 {
-	out := matrix(len(x), len(a.bias))
-	inputs := len(x[0])
-	for j, bias := range a.bias {
-		weights := a.weight[j*inputs:][:inputs]
-		for i, row := range x {
-			out[i][j] = vek32.Dot(weights, row) + bias
-		}
-	}
-	return out
-}
-
-func (e *Encoder) attend(queries, keys, values [][]float32) [][]float32 {
-	size := e.config.Width / e.config.Heads
-	out := matrix(len(queries), e.config.Width)
-	shares := make([]float32, len(keys))
-	scale := float32(1 / math.Sqrt(float64(size)))
-	for head := 0; head < e.config.Width; head += size {
-		for i, query := range queries {
-			for j, key := range keys {
-				shares[j] = vek32.Dot(query[head:][:size], key[head:][:size]) * scale
-			}
-			vek32.SubNumber_Inplace(shares, vek32.Max(shares))
-			vek32.Exp_Inplace(shares)
-			vek32.DivNumber_Inplace(shares, vek32.Sum(shares))
-			sum := out[i][head:][:size]
-			for j, share := range shares {
-				for k, v := range values[j][head:][:size] {
-					sum[k] += share * v
-				}
-			}
-		}
-	}
-	return out
-}
-
-// gelu takes erf from Abramowitz and Stegun's formula 7.1.26, which is as exact
-// as 32 bits allow. With math.Erf it would be a quarter of the whole pass.
-func gelu(x [][]float32) [][]float32 {
-	bell := make([]float32, len(x[0]))
-	for _, row := range x {
-		for i, v := range row {
-			bell[i] = max(-v*v/2, -80)
-		}
-		vek32.Exp_Inplace(bell)
-		for i, v := range row {
-			size := max(v, -v)
-			t := 1 / (1 + 0.3275911/math.Sqrt2*size)
-			tail := t * (0.254829592 + t*(-0.284496736+t*(1.421413741+t*(-1.453152027+t*1.061405429)))) * bell[i]
-			row[i] = (v + size*(1-tail)) / 2
-		}
-	}
-	return x
-}
-
-func (e *Encoder) addAndNormalize(x, change [][]float32, norm affine) {
-	for i, row := range x {
-		vek32.Add_Inplace(row, change[i])
-		e.normalize(row, norm)
-	}
-}
-
-func (e *Encoder) normalize(row []float32, norm affine) {
-	vek32.SubNumber_Inplace(row, vek32.Mean(row))
-	vek32.DivNumber_Inplace(row, float32(math.Sqrt(float64(vek32.Dot(row, row))/float64(len(row))+e.config.Epsilon)))
-	vek32.Mul_Inplace(row, norm.weight)
-	vek32.Add_Inplace(row, norm.bias)
+// EncodePassage is [Encoder.Encode] for a paragraph, of which it reads more.
+func (e *Encoder) EncodePassage(text string) []float32 {
+	last, _ := e.forward(e.tokenizer.split(text, min(passageTokens, e.config.Positions)))
+	return last
 }

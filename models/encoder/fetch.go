@@ -2,6 +2,7 @@ package encoder
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"os"
 	"path/filepath"
@@ -14,8 +15,38 @@ import (
 	"github.com/usher/usher/internal/fetch"
 )
 
-// Default is an English encoder of 133 MB, under Apache-2.0.
-const Default = "sentence-transformers/all-MiniLM-L12-v2"
+// The encoders that usher chooses between. Both are under Apache-2.0.
+const (
+	// Default reads English, and takes 133 MB.
+	Default = "sentence-transformers/all-MiniLM-L12-v2"
+	// Multilingual reads some fifty languages, and takes 480 MB.
+	Multilingual = "sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2"
+)
+
+// release is the version of a repository that is downloaded.
+type release struct {
+	revision string
+	// sums has the SHA-256 of each file that is needed. It is nil for a repository of the user's choice.
+	sums map[string]string
+}
+
+func releaseOf(repo string) release {
+	switch repo {
+	case Default:
+		return release{revision: "a50ef00143b4d5391434df20ae11632588ac25be", sums: map[string]string{
+			configFile:    "bc451f333af67312ba0de5018ef1c9ba663cb18549443e568f0bd35262dc1c48",
+			wordPieceFile: "07eced375cec144d27c900241f3e339478dec958f92fddbc551f295c992038a3",
+			weightsFile:   "d2d541e5f101695ae495eacd867a8d025ecfe8f9674fb23aa6cf93cdb60a5542",
+		}}
+	case Multilingual:
+		return release{revision: "e8f8c211226b894fcb81acc59f3b34ba3efd5f42", sums: map[string]string{
+			configFile:  "6300193cb75e01cf80c96decef7187dfb33094d97cc1490b7ead6ff134476e4e",
+			unigramFile: "2c3387be76557bd40970cec13153b3bbf80407865484b209e655e5e4729076b8",
+			weightsFile: "eaa086f0ffee582aeb45b36e34cdd1fe2d6de2bef61f8a559a1bbc9bd955917b",
+		}}
+	}
+	return release{revision: "main"}
+}
 
 // Source is where an encoder comes from.
 type Source struct {
@@ -40,7 +71,7 @@ func Find(name, cache string) (Source, error) {
 
 // Present reports whether Open has nothing to download.
 func (s Source) Present() bool {
-	_, err := os.Stat(filepath.Join(s.Dir, "model.safetensors"))
+	_, err := os.Stat(filepath.Join(s.Dir, weightsFile))
 	return s.Repo == "" || err == nil
 }
 
@@ -63,26 +94,24 @@ func (s Source) download(ctx context.Context, progress func(done, total int64)) 
 		return err
 	}
 	defer lock.Close()
-	revision := "main"
-	sums := map[string]string{}
-	if s.Repo == Default {
-		revision = "a50ef00143b4d5391434df20ae11632588ac25be"
-		sums = map[string]string{
-			"config.json":       "bc451f333af67312ba0de5018ef1c9ba663cb18549443e568f0bd35262dc1c48",
-			"vocab.txt":         "07eced375cec144d27c900241f3e339478dec958f92fddbc551f295c992038a3",
-			"model.safetensors": "d2d541e5f101695ae495eacd867a8d025ecfe8f9674fb23aa6cf93cdb60a5542",
-		}
+	release := releaseOf(s.Repo)
+	get := func(name string, progress func(done, total int64)) error {
+		file := fetch.File{URL: fetch.HuggingFace(s.Repo, release.revision, name), SHA256: release.sums[name]}
+		return fetch.Download(ctx, file, filepath.Join(s.Dir, name), progress)
 	}
-	for _, name := range []string{"config.json", "vocab.txt", "model.safetensors"} { // the last marks it present
-		file := fetch.File{URL: fetch.HuggingFace(s.Repo, revision, name), SHA256: sums[name]}
-		err := fetch.Download(ctx, file, filepath.Join(s.Dir, name), func(done, total int64) {
-			if name == "model.safetensors" {
-				progress(done, total)
-			}
-		})
-		if err != nil {
-			return err
-		}
+	quiet := func(_, _ int64) {}
+	if err := get(configFile, quiet); err != nil {
+		return err
 	}
-	return nil
+	err := fetch.ErrNotFound
+	if release.sums[unigramFile] == "" {
+		err = get(wordPieceFile, quiet)
+	}
+	if errors.Is(err, fetch.ErrNotFound) {
+		err = get(unigramFile, quiet)
+	}
+	if err != nil {
+		return err
+	}
+	return get(weightsFile, progress) // it comes last, since it marks the encoder as present
 }

@@ -5,11 +5,14 @@ package encoder
 import (
 	"os"
 	"path/filepath"
+	"runtime"
+	"strings"
 	"testing"
 
 	"github.com/google/go-cmp/cmp"
 	"github.com/google/go-cmp/cmp/cmpopts"
 	"github.com/viterin/vek/vek32"
+	"golang.org/x/sync/errgroup"
 
 	"github.com/usher/usher/internal/text"
 )
@@ -31,8 +34,16 @@ func open(tb testing.TB, repo string) *Encoder {
 // The reference is the start of each vector from the model's ONNX export on
 // onnxruntime, with Hugging Face's tokenizer cut at 64 tokens.
 func TestRealVectorsMatchTheReference(t *testing.T) {
-	e := open(t, "sentence-transformers/all-MiniLM-L6-v2") // the default's shallower twin
-	f, err := os.Open("testdata/reference.jsonl")
+	checkVectors(t, open(t, "sentence-transformers/all-MiniLM-L6-v2"), "testdata/reference.jsonl") // the default's shallower twin
+}
+
+// This reference is from the model itself on PyTorch and Transformers, cut in the same way.
+func TestRealMultilingualVectorsMatchTheReference(t *testing.T) {
+	checkVectors(t, open(t, Multilingual), "testdata/multilingual.jsonl")
+}
+
+func checkVectors(t *testing.T, e *Encoder, reference string) {
+	f, err := os.Open(reference)
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -67,5 +78,34 @@ func BenchmarkRealEncode(b *testing.B) {
 	e := open(b, Default)
 	for b.Loop() {
 		e.Encode("Could you move my booking to the following Tuesday?") // 12 tokens
+	}
+}
+
+// BenchmarkRealPassages embeds 1,000 passages of the most tokens that are read, on all cores.
+func BenchmarkRealPassages(b *testing.B) {
+	e := open(b, Default)
+	passage := strings.Repeat("Staff who work part of the week earn leave in proportion to their hours. ", 12)
+	for b.Loop() {
+		var group errgroup.Group
+		group.SetLimit(runtime.GOMAXPROCS(0))
+		for range 1000 {
+			group.Go(func() error {
+				e.EncodePassage(passage)
+				return nil
+			})
+		}
+		_ = group.Wait() // none fails
+	}
+}
+
+func TestRealDefaultReadsOnlyEnglish(t *testing.T) {
+	e := open(t, Default)
+	for text, want := range map[string]bool{
+		"where is my parcel?": true, "my kubectl rollout is stuck on nginx": true, "refund": true,
+		"wo bleibt mein Paket?": false, "dov'è il mio pacco?": false, "我的包裹在哪里": false, "где моя посылка": false,
+	} {
+		if e.Reads(text) != want {
+			t.Errorf("%q: want %v", text, want)
+		}
 	}
 }

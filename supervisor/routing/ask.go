@@ -7,10 +7,10 @@ import (
 	"errors"
 	"fmt"
 	"slices"
-	"strings"
 
 	"github.com/firebase/genkit/go/ai"
 
+	"github.com/usher/usher/agents"
 	"github.com/usher/usher/internal/jsonvalue"
 	"github.com/usher/usher/models/model"
 	"github.com/usher/usher/supervisor/history"
@@ -19,11 +19,14 @@ import (
 	"github.com/usher/usher/tools"
 )
 
+// worthSpeculating is the confidence from which a guess is right often enough to start its agent before the model has decided.
+const worthSpeculating = 0.6
+
 // askModelOrFallBack has the routing model decide. The default agent gets a
 // message that the model did not place, unless it would only fail in the same way.
 func (q query) askModelOrFallBack(ctx context.Context, d *Decision) error {
 	l := d.level
-	if q.Likely != nil && q.mode == ModeAuto && !d.guess.Several {
+	if q.Likely != nil && q.mode == ModeAuto && !d.guess.Several && d.guess.Scores[0].Confidence >= worthSpeculating {
 		q.Likely(ctx, l.prefix+d.guess.Agent(), d.task)
 	}
 	err := q.askModel(ctx, d)
@@ -97,7 +100,7 @@ func (q query) routingCall(d *Decision, profile model.Profile) llm.Call {
 		return llm.Guided(l.team.Model, l.local.words().Guide(among, q.messageFor(d), q.conversationFor(d)))
 	}
 	offered := slices.DeleteFunc(slices.Clone(l.tools), func(t *ai.ToolDefinition) bool {
-		return !slices.Contains(among, strings.TrimPrefix(t.Name, ToolName("")))
+		return !slices.ContainsFunc(among, func(name string) bool { return agents.ToolName(name) == t.Name })
 	})
 	settings := l.team.Settings
 	settings.Reasoning = cmp.Or(settings.Reasoning, model.ReasonLeast)
@@ -156,14 +159,4 @@ func (d *Decision) saveReply(key string) {
 	if key != "" {
 		d.level.config.Cache.saveReply(key, saved)
 	}
-}
-
-// Write makes one model call outside any conversation, for tuning. The name "" is the default model.
-func (r *Router) Write(ctx context.Context, name, instructions, message string) (string, error) {
-	call := llm.Call{Model: name, Request: history.Request{Instructions: instructions, Message: message}}
-	reply, err := r.top.config.Models.Do(ctx, turn.NewMeter(r.top.config.MaxTokens), new(turn.Step), call)
-	if err != nil {
-		return "", err
-	}
-	return reply.Text, nil
 }

@@ -2,32 +2,23 @@ package routing
 
 import (
 	"bufio"
-	"bytes"
 	"context"
 	"crypto/sha256"
-	"encoding/binary"
-	"encoding/gob"
-	"errors"
 	"fmt"
-	"hash/crc32"
-	"io"
-	"os"
-	"path/filepath"
 	"runtime"
 	"sync/atomic"
-	"time"
 
 	"golang.org/x/sync/errgroup"
 
+	"github.com/usher/usher/internal/cache"
 	"github.com/usher/usher/supervisor/turn"
 )
 
 // recipe is part of every key. Change it with the features or the training.
-const recipe = "4"
+const recipe = "5"
 
 // Cache is a folder for what has been computed from teams' files, or "" for
-// none. A team has one file of each kind, which holds the key of its content and ends with a checksum.
-// Nothing depends on it, so its errors are ignored.
+// none. A team has one file of each kind.
 type Cache string
 
 func contentKey(examples []example) string {
@@ -40,62 +31,33 @@ func contentKey(examples []example) string {
 	return fmt.Sprintf("%s %x", recipe, sum.Sum(nil))
 }
 
-func (c Cache) path(team, kind string) string {
-	return filepath.Join(string(c), fmt.Sprintf("%.8x.%s", sha256.Sum256([]byte(team)), kind))
+func fileOf(team, kind string) string {
+	return fmt.Sprintf("%.8x.%s", sha256.Sum256([]byte(team)), kind)
 }
 
 func (c Cache) load(team, kind, key string, into any) bool {
-	if c == "" {
-		return false
+	return cache.Dir(c).Load(fileOf(team, kind), key, into)
+}
+
+// keeping returns the cache that takes what is computed from a roster, which is none for a temporary one.
+func (c Cache) keeping(r Roster) Cache {
+	if r.Temporary {
+		return ""
 	}
-	data, err := os.ReadFile(c.path(team, kind))
-	if err != nil || len(data) < crc32.Size {
-		return false
-	}
-	// Damaged weights would decode as well as any, and route wrongly without a word.
-	content := data[:len(data)-crc32.Size]
-	if crc32.ChecksumIEEE(content) != binary.BigEndian.Uint32(data[len(content):]) {
-		return false
-	}
-	var stored string
-	decoder := gob.NewDecoder(bytes.NewReader(content))
-	return decoder.Decode(&stored) == nil && stored == key && decoder.Decode(into) == nil
+	return c
 }
 
 func (c Cache) save(team, kind, key string, value any) {
-	if c == "" || os.MkdirAll(string(c), 0o700) != nil {
-		return
-	}
 	if kind == "words" {
-		c.sweep()
+		cache.Dir(c).Sweep()
 	}
-	f, err := os.CreateTemp(string(c), "*.part")
-	if err != nil {
-		return
-	}
-	defer os.Remove(f.Name())
-	checksum := crc32.NewIEEE()
-	encoder := gob.NewEncoder(io.MultiWriter(f, checksum))
-	if errors.Join(encoder.Encode(key), encoder.Encode(value), binary.Write(f, binary.BigEndian, checksum.Sum32()), f.Close()) == nil {
-		_ = os.Rename(f.Name(), c.path(team, kind))
-	}
-}
-
-// sweep keeps the files of teams that are long gone from piling up.
-func (c Cache) sweep() {
-	const month = 30 * 24 * time.Hour
-	entries, _ := os.ReadDir(string(c))
-	for _, e := range entries {
-		if info, err := e.Info(); err == nil && time.Since(info.ModTime()) > month {
-			_ = os.Remove(filepath.Join(string(c), e.Name()))
-		}
-	}
+	cache.Dir(c).Save(fileOf(team, kind), key, value)
 }
 
 // encode gives each example its vector. After an edit, only new texts are encoded.
-func (c Cache) encode(ctx context.Context, team string, encoder Encoder, examples []example, progress func(done, total int)) error {
+func (c Cache) encode(ctx context.Context, roster Roster, embedder embedder, examples []example, progress func(done, total int)) error {
 	known := map[uint64][]float32{}
-	c.load(team, "vectors", encoder.ID(), &known)
+	c.load(roster.Home, "vectors", embedder.id(), &known)
 	var missing []*example
 	for i, e := range examples {
 		examples[i].vector = known[hash(hashStart, e.instruction)]
@@ -112,7 +74,7 @@ func (c Cache) encode(ctx context.Context, team string, encoder Encoder, example
 	for _, e := range missing {
 		group.Go(func() error {
 			if ctx.Err() == nil {
-				e.vector = encoder.Encode(e.instruction)
+				e.vector = embedder.embed(e.instruction)
 				progress(int(done.Add(1)), len(missing))
 			}
 			return ctx.Err()
@@ -125,7 +87,7 @@ func (c Cache) encode(ctx context.Context, team string, encoder Encoder, example
 			known[hash(hashStart, e.instruction)] = e.vector
 		}
 	}
-	c.save(team, "vectors", encoder.ID(), known)
+	c.keeping(roster).save(roster.Home, "vectors", embedder.id(), known)
 	return err
 }
 
@@ -144,9 +106,4 @@ func (c Cache) loadReply(key string) (reply savedReply, found bool) {
 func (c Cache) saveReply(key string, reply savedReply) { c.replies().save(key, "reply", key, reply) }
 
 // replies are many and tiny, so they have a folder that is not swept.
-func (c Cache) replies() Cache {
-	if c == "" {
-		return ""
-	}
-	return Cache(filepath.Join(string(c), "replies"))
-}
+func (c Cache) replies() Cache { return Cache(cache.Dir(c).Sub("replies")) }

@@ -2,41 +2,26 @@ package routing
 
 import (
 	"context"
+	"math"
 	"sync"
 	"sync/atomic"
 	"time"
+
+	lru "github.com/hashicorp/golang-lru/v2"
 
 	"github.com/usher/usher/agents"
 	"github.com/usher/usher/supervisor/turn"
 	"github.com/usher/usher/tools"
 )
 
-// EncoderSource says how to get the local router's sentence encoder.
-type EncoderSource struct {
-	// Open is called once, in the background. Until it succeeds, words work alone.
-	Open func(context.Context) (Encoder, error)
-	// Present says that Open has nothing to download.
-	Present bool
-}
-
-// Shared returns a source that opens the encoder once, however many routers ask.
-func (s EncoderSource) Shared() EncoderSource {
-	if s.Open == nil {
-		return s
-	}
-	var once sync.Once
-	var encoder Encoder
-	var err error
-	return EncoderSource{Present: s.Present, Open: func(ctx context.Context) (Encoder, error) {
-		once.Do(func() { encoder, err = s.Open(ctx) })
-		return encoder, err
-	}}
-}
-
 // LessonStore keeps what turns have taught. The store package documents the methods.
 type LessonStore interface {
 	Learning(ctx context.Context, scope turn.Scope) (turn.Learning, error)
 	Lessons(ctx context.Context, scope turn.Scope) ([]turn.Lesson, error)
+	MessageVectors(ctx context.Context, scope turn.Scope, encoder string) ([][]float32, error)
+	UnencodedLessons(ctx context.Context, scope turn.Scope, encoder string, limit int) ([]turn.StoredMessage, error)
+	UnencodedMessages(ctx context.Context, scope turn.Scope, encoder string, limit int) ([]turn.StoredMessage, error)
+	SaveVectors(ctx context.Context, scope turn.Scope, encoder string, messages []turn.StoredMessage) error
 }
 
 // loadTime is enough to load an encoder and a router that are both on disk. A
@@ -49,6 +34,8 @@ type classifiers struct {
 	// scope is the whole team's, whose lessons name agents by path, and prefix is this team's place in it.
 	scope  turn.Scope
 	prefix string
+	// top is the whole team, which knows the names that agents had when a lesson was taught.
+	top *agents.Team
 	// words is trained on first use, which a turn for a named agent never is.
 	words func() *Local
 
@@ -61,13 +48,18 @@ type classifiers struct {
 	progress   atomic.Pointer[func(done, total int)]
 
 	personal *trainings
+	// guesses counts how often each of the latest users has needed the encoder.
+	guesses *lru.Cache[string, int]
 }
 
-func newClassifiers(c *Config, roster Roster, scope turn.Scope, prefix string) *classifiers {
+func newClassifiers(c *Config, roster Roster, top *agents.Team, scope turn.Scope, prefix string) *classifiers {
+	guesses, _ := lru.New[string, int](4096) // only a size of 0 fails
 	return &classifiers{
+		guesses:  guesses,
 		config:   c,
 		scope:    scope,
 		prefix:   prefix,
+		top:      top,
 		words:    sync.OnceValue(func() *Local { return Train(roster, c.Cache) }),
 		ready:    make(chan struct{}),
 		personal: newTrainings(),
@@ -94,6 +86,7 @@ func (c *classifiers) guess(ctx context.Context, message string, conversation tu
 	if encoded == nil {
 		return guess, nil
 	}
+	defer c.encodeStoredLater(ctx, encoded)
 	router, err = c.forCaller(ctx, encoded)
 	if err != nil {
 		return Guess{}, err
@@ -113,12 +106,22 @@ func (c *classifiers) forCaller(ctx context.Context, base *Local) (Personal, err
 	if err != nil {
 		return Personal{}, err
 	}
-	if learning.Lessons == 0 {
+	if !base.learnsFromMessages() {
+		learning.Messages = 0
+	}
+	if learning.Lessons == 0 && learning.Messages < fewestMessages {
 		return base.Personal(nil, learning.Edited), nil
 	}
 	return c.personal.get(personalKey{owner: scope.Owner, base: base}, learning, func() (Personal, error) {
-		lessons, err := stored.Lessons(context.WithoutCancel(ctx), scope)
-		return base.Personal(c.within(lessons), learning.Edited), err
+		ctx := context.WithoutCancel(ctx)
+		lessons, err := stored.Lessons(ctx, scope)
+		personal := base.Personal(c.within(lessons), learning.Edited)
+		if err != nil || learning.Messages < fewestMessages {
+			return personal, err
+		}
+		vectors, err := stored.MessageVectors(ctx, scope, base.meaning.id())
+		personal.Local = personal.WithMessages(vectors)
+		return personal, err
 	})
 }
 
@@ -126,10 +129,10 @@ func (c *classifiers) forCaller(ctx context.Context, base *Local) (Personal, err
 func (c *classifiers) within(lessons []turn.Lesson) []turn.Lesson {
 	var ours []turn.Lesson
 	for _, lesson := range lessons {
-		within, inside := lesson.Within(c.prefix)
-		if inside {
+		within, inside := c.top.Renamed(lesson.Case).Within(c.prefix)
+		if inside && !c.config.hides(lesson.Case) {
 			lesson.Case = within
-			lesson.Sure = agents.Member(c.prefix, lesson.Sure)
+			lesson.Sure = agents.Member(c.prefix, c.top.Current(lesson.Sure))
 			ours = append(ours, lesson)
 		}
 	}
@@ -209,8 +212,11 @@ func (c *classifiers) awaitEncoder(ctx context.Context, progress func(done, tota
 	c.loadEncoder()
 	select {
 	case <-c.ready:
-		return c.encoderErr
 	case <-ctx.Done():
 		return ctx.Err()
 	}
+	if c.encoded != nil && c.config.Lessons != nil {
+		_ = c.encodeStored(ctx, c.encoded, math.MaxInt32) // the store may be one that cannot be written to, and the router works without
+	}
+	return c.encoderErr
 }

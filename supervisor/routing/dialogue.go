@@ -2,9 +2,7 @@ package routing
 
 import (
 	"embed"
-	"fmt"
 	"regexp"
-	"slices"
 	"strings"
 
 	"github.com/usher/usher/internal/text"
@@ -31,12 +29,6 @@ type dialogue struct {
 	Introduces classifier
 }
 
-// classifier gives the probability that a text is of one of two kinds.
-type classifier struct {
-	Vocabulary vocabulary
-	Model      linear
-}
-
 func trainDialogue(examples []example) dialogue {
 	const mostOwn = 150
 	// A message that opens a conversation answers nothing, and shows what requests look like in the team's language.
@@ -51,52 +43,10 @@ func trainDialogue(examples []example) dialogue {
 		requests = append(requests, openings[i*len(openings)/min(len(openings), mostOwn)])
 	}
 	return dialogue{
-		Specific:   trainClassifier(phrases("specific_questions"), phrases("closing_questions")),
-		Reply:      trainClassifier(phrases("replies"), requests),
-		Introduces: trainClassifier(phrases("text_instructions"), phrases("preambles")),
+		Specific:   trainClassifier(phrases("specific_questions"), phrases("closing_questions"), byShape),
+		Reply:      trainClassifier(phrases("replies"), requests, byShape),
+		Introduces: trainClassifier(phrases("text_instructions"), phrases("preambles"), byShape),
 	}
-}
-
-func trainClassifier(positive, negative []string) classifier {
-	texts := slices.Concat(positive, negative)
-	terms := make([][]term, len(texts))
-	for i, t := range texts {
-		terms[i] = shapedTerms(t)
-	}
-	c := classifier{Vocabulary: newVocabulary(terms)}
-	inputs := make([]labelled, len(texts))
-	for i, t := range texts {
-		inputs[i] = labelled{input: c.input(t, terms[i]), weight: float32(len(texts)) / float32(2*len(positive))}
-		if i >= len(positive) {
-			inputs[i].class = 1
-			inputs[i].weight = float32(len(texts)) / float32(2*len(negative))
-		}
-	}
-	c.Model = fit(inputs, c.Vocabulary.size(), 2)
-	return c
-}
-
-// shapedTerms adds to a text's terms what it looks like in any language: its length, and whether it asks.
-func shapedTerms(text string) []term {
-	shape := fmt.Sprint("length", min(len(strings.Fields(text))/3, 3))
-	terms := append(termsOf(text), hash(hashStart, shape)<<1|ofWords)
-	if strings.ContainsAny(text, questionMarks) {
-		terms = append(terms, slices.Repeat([]term{hash(hashStart, "?")<<1 | ofWords}, 4)...)
-	}
-	slices.Sort(terms)
-	return terms
-}
-
-func (c classifier) input(text string, terms []term) input {
-	features, _ := c.Vocabulary.vector(sample{instruction: text}, terms)
-	return input{features: features}
-}
-
-func (c classifier) probability(text string) float32 {
-	p := make([]float32, 2)
-	c.Model.addLogits(c.input(text, shapedTerms(text)), p)
-	softmax(p)
-	return p[0]
 }
 
 // answering returns how likely a message is the answer to the question before it.

@@ -179,4 +179,4 @@ func (v vocabulary) vector(s sample, terms []term) (features []feature, known fl
 	return features, seen[ofLetters] / max(all[ofLetters], 1e-9)
 }
 
-func (s sample) short() bool { return len(strings.Fields(s.instruction)) <= 3 && !s.pasted }
+func (s sample) short() bool { return words.Count(s.instruction) <= 3 && !s.pasted }

@@ -6,6 +6,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/usher/usher/agents"
 	"github.com/usher/usher/internal/text"
 	"github.com/usher/usher/supervisor/turn"
 	"github.com/usher/usher/tools"
@@ -20,8 +21,8 @@ func (l *Local) Guide(among []string, message string, c turn.Conversation) tools
 	var g tools.Guide
 	for _, m := range l.roster.Members {
 		if slices.Contains(among, m.Name) {
-			lines = append(lines, fmt.Sprintf("- %s: %s", ToolName(m.Name), m.Description))
-			g.Forms = append(g.Forms, tools.Form{Tool: ToolName(m.Name)})
+			lines = append(lines, fmt.Sprintf("- %s: %s", agents.ToolName(m.Name), m.Description))
+			g.Forms = append(g.Forms, tools.Form{Tool: agents.ToolName(m.Name)})
 		}
 	}
 	g.Instructions = strings.Join(lines, "\n")
@@ -31,11 +32,11 @@ func (l *Local) Guide(among []string, message string, c turn.Conversation) tools
 			continue
 		}
 		shown[n.Agent]++
-		g.Examples = slices.Insert(g.Examples, 0, tools.Example{Message: text.Clip(n.Text, longest), Reply: fmt.Sprintf(`{"tool":%q}`, ToolName(n.Agent))})
+		g.Examples = slices.Insert(g.Examples, 0, tools.Example{Message: text.Clip(n.Text, longest), Reply: fmt.Sprintf(`{"tool":%q}`, agents.ToolName(n.Agent))})
 	}
 	g.Message = text.Clip(message, longest)
 	if last := c.LastAnswer(); last.Agent != "" {
-		g.Message = fmt.Sprintf("(A follow-up goes to %s, who has just said: %s)\n%s", ToolName(last.Agent), text.Clip(last.Text, longest/2), g.Message)
+		g.Message = fmt.Sprintf("(A follow-up goes to %s, who has just said: %s)\n%s", agents.ToolName(last.Agent), text.Clip(last.Text, longest/2), g.Message)
 	}
 	return g
 }

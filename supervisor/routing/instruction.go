@@ -2,33 +2,41 @@ package routing
 
 import (
 	"regexp"
+	"slices"
 	"strings"
+	"sync"
+	"unicode/utf8"
 
 	"github.com/usher/usher/internal/text"
 	"github.com/usher/usher/internal/words"
 )
 
 const (
-	// A message of typedBytes or less on one line is all instruction.
-	typedBytes = 280
+	// A message of typedLength or less on one line is all instruction.
+	typedLength = 280
 	// No instruction is looked for further than reach from either end.
 	reach = 400
 )
 
-var (
-	// points matches a reference to the text beside it.
-	points      = regexp.MustCompile(`(?i)\b(this|these|above|below|following|that|it)\b`)
-	sentenceEnd = regexp.MustCompile(`[.?!:]["')]*\s+|[。？！：]|\n+`)
-	clauseBreak = regexp.MustCompile(`(?i)[.?!;]\s+|\n+|,? (?:and|then|also|plus) |, `)
-)
+var sentenceEnd = regexp.MustCompile(`[.?!:؟।]["')»”]*\s+|[。？！：]|\n+`)
+
+// requestClassifier tells a request, such as "shorten this", from a sentence of a text. It reads how a sentence opens and
+// closes, where languages put their verbs and question words, and it is trained only if a message needs it.
+var requestClassifier = sync.OnceValue(func() classifier {
+	return trainClassifier(slices.Concat(phrases("requests"), phrases("text_instructions"), phrases("paste_instructions")), phrases("prose"), byEnds)
+})
+
+// recapClassifier tells a request to summarize the conversation from one to work on a text.
+var recapClassifier = sync.OnceValue(func() classifier {
+	return trainClassifier(phrases("recaps"), slices.Concat(phrases("text_instructions"), phrases("paste_instructions")), byShape)
+})
 
 // Pasted reports whether a message brings a text of its own.
 func Pasted(message string) bool {
 	message = strings.TrimSpace(message)
-	return len(message) > typedBytes || len(message) > typedBytes/2 && strings.Contains(message, "\n") || strings.Contains(message, "\n\n")
+	length := words.Length(text.Head(message, 4*typedLength+4)) // a character has four bytes at most
+	return length > typedLength || length > typedLength/2 && strings.Contains(message, "\n") || strings.Contains(message, "\n\n")
 }
-
-var aboutConversation = regexp.MustCompile(`(?i)\b(?:chat|conversation|so far|discuss)`)
 
 // BringsText reports whether a request for a summary plainly comes with the text to summarize.
 func BringsText(message string) bool {
@@ -37,7 +45,7 @@ func BringsText(message string) bool {
 	if m == nil || Pasted(message) {
 		return Pasted(message)
 	}
-	return !aboutConversation.MatchString(m[1]) && len(strings.Fields(message[len(m[1]):])) > fewestWords
+	return words.Count(message[len(m[1]):]) > fewestWords && recapClassifier().probability(m[1]) < 0.5
 }
 
 // Instruction returns what the user asks for, without the text that they pasted
@@ -57,36 +65,49 @@ func Instruction(message string) string {
 	if !firstAlone {
 		first = sentences(head)[0]
 	}
-	if all := sentences(tail); !lastAlone || requestLike(all[len(all)-1], false) > requestLike(last, false) {
-		last = all[len(all)-1]
+	closing := sentences(tail)
+	if sentence := closing[len(closing)-1]; !lastAlone || requestLike(sentence) > requestLike(last)+1 {
+		last = sentence
 	}
-	before := requestLike(first, firstAlone)
-	after := requestLike(last, lastAlone)
+	before := requestLike(first)
+	after := requestLike(last)
+	if firstAlone {
+		before += max(1, apart(first, strings.HasPrefix(message, first+"\n\n")))
+	}
+	if lastAlone {
+		after += apart(last, strings.HasSuffix(message, "\n\n"+last))
+	}
 	switch {
-	case after > before && after > 1:
+	case after > before && after >= 1.5:
 		return last
-	case before > 0:
+	case before >= 1:
 		return first
 	}
 	return ""
 }
 
-// requestLike scores how much s reads like something asked of us.
-func requestLike(s string, alone bool) (score int) {
-	s = strings.TrimSpace(s)
-	if alone {
-		score++
+// apart scores how far an outer line of a message stands apart from its text. A long one is just a paragraph.
+func apart(line string, byBlankLine bool) float32 {
+	const short = 80
+	length := words.Length(line)
+	switch {
+	case length > 2*short:
+		return 0
+	case length <= short && byBlankLine:
+		return 1.5
 	}
-	if strings.HasSuffix(s, "?") || strings.HasSuffix(s, ":") {
+	return 1
+}
+
+// requestLike scores, from 0 to 5, how much s reads like something asked of us. Its punctuation counts in any language.
+func requestLike(s string) (score float32) {
+	s = strings.TrimSpace(s)
+	final, _ := utf8.DecodeLastRuneInString(s)
+	if strings.ContainsRune(questionMarks+":：", final) {
 		score += 2
 	}
-	if words.Asks(s) {
-		score += 3
-	}
-	if score > 1 && points.MatchString(s) {
-		score++
-	}
-	return score
+	const unlikely = 0.3
+	return score + 3*max(0, requestClassifier().probability(s)-unlikely)/(1-unlikely)
 }
 
 func sentences(s string) (all []string) {
@@ -101,12 +122,18 @@ func sentences(s string) (all []string) {
 	return all
 }
 
-// requests returns the clauses of an instruction that each ask for something.
+// clauseBreak matches punctuation, and the words that join two requests in many languages.
+var clauseBreak = sync.OnceValue(func() *regexp.Regexp {
+	return regexp.MustCompile(`(?i)[.?!;؟]\s+|[。？！；，]|\n+|,? (?:` + strings.Join(phrases("joiners"), "|") + `) |, `)
+})
+
+// requests returns the clauses of an instruction that each ask for something, or nil if it has only one clause.
 func requests(instruction string) (found []string) {
-	for _, clause := range clauseBreak.Split(instruction, 8) {
-		if words.Asks(clause) && len(strings.Fields(clause)) >= 3 {
-			found = append(found, clause)
-		}
+	const fewestWords = 3
+	const likely = 0.8
+	clauses := slices.DeleteFunc(clauseBreak().Split(instruction, 8), func(clause string) bool { return words.Count(clause) < fewestWords })
+	if len(clauses) < 2 {
+		return nil
 	}
-	return found
+	return slices.DeleteFunc(clauses, func(clause string) bool { return requestClassifier().probability(clause) < likely })
 }

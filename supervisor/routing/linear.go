@@ -1,12 +1,13 @@
 package routing
 
 import (
-	"encoding/binary"
 	"math"
 	"math/rand/v2"
 	"slices"
 
 	"github.com/viterin/vek/vek32"
+
+	"github.com/usher/usher/internal/cache"
 )
 
 // linear is a softmax regression. Its last class is not an agent but "whoever
@@ -14,22 +15,9 @@ import (
 type linear struct {
 	Classes int
 	// Sparse holds each feature's weights for all classes together.
-	Sparse weights
+	Sparse cache.Floats
 	// Dense holds each class's weights for a sentence vector, if the model reads one.
 	Dense [][]float32
-}
-
-// weights go to the cache as bytes, since gob takes seconds over the millions that a large team has.
-type weights []float32
-
-func (w weights) GobEncode() ([]byte, error) {
-	return binary.Append(nil, binary.LittleEndian, []float32(w))
-}
-
-func (w *weights) GobDecode(data []byte) error {
-	*w = make(weights, len(data)/4)
-	_, err := binary.Decode(data, binary.LittleEndian, []float32(*w))
-	return err
 }
 
 // input is what a model reads.

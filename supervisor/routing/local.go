@@ -14,17 +14,20 @@ import (
 const DefaultThreshold = 0.85
 
 const (
-	// fewExamples are too few to tell where an agent's subject ends.
-	fewExamples = 5
+	// FewExamples are too few to tell where an agent's subject ends.
+	FewExamples = 5
 	// With manyExamples for every agent, confidence overpromises less, and less of it is enough.
 	manyExamples = 100
 	// A message is familiar with knownShare of its letters in the vocabulary, or an example nearEnough in meaning.
-	knownShare, nearEnough = 0.3, 0.4
+	knownShare = 0.3
+	nearEnough = 0.35
 	// Words that favour an agent by more than wordsLean keep the encoder from being sure of another.
-	wordsLean = 0.55
+	wordsLean = 0.7
 	// answerWeight is the evidence for staying that a clear answer to the last agent's question brings.
 	answerWeight  = 4
-	nearestWeight = 5.5
+	nearestWeight = 9
+	// modelWrittenCaution is how much of its gap to 1 the threshold closes if a model has written all the examples.
+	modelWrittenCaution = 0.6
 )
 
 // Guess is the local router's opinion.
@@ -114,17 +117,21 @@ func (l *Local) infer(r reading, o opinion) Guess {
 	s := r.sample
 	g := l.judge(o)
 	if !g.Sure && l.meaning != nil {
-		vector := l.meaning.Encode(s.instruction)
+		vector := l.meaning.embed(s.instruction)
 		r.vector = l.meaning.centre(vector)
 		r.deep = true
 		deep := l.opinion(r)
 		g = l.judge(deep)
-		if g.Sure && deep.best != o.best && o.scores[0].Confidence > wordsLean {
+		if g.Sure && deep.best != o.best && o.scores[0].Confidence > wordsLean && o.known >= knownShare {
 			g.Sure = false
 			g.Reason = "best guess: its words and its meaning point to different agents"
 		}
+		if g.Sure && !l.meaning.reads(s.instruction) {
+			g.Sure = false
+			g.Reason = "best guess: it does not seem to be English, which is all that the encoder reads"
+		}
 		g.vector = vector
-		g.encoder = l.meaning.ID()
+		g.encoder = l.meaning.id()
 	}
 	if parts, plain := l.parts(s); len(parts) > 1 {
 		g.Sure = false
@@ -184,16 +191,22 @@ type opinion struct {
 	stay    float64
 	follows bool
 	bare    bool
+	// understood is set unless the message could be taken for a follow-up merely because nothing in it is known.
+	understood bool
 }
 
 func (l *Local) opinion(r reading) opinion {
 	o := opinion{evidence: l.weigh(r), bare: r.instruction == ""}
+	o.understood = o.known >= knownShare/2 || r.answering > 0.5 || r.vector != nil && o.nearest[l.stay()] >= nearEnough
 	p := slices.Clone(o.logits)
 	if r.deep { // its three kinds of evidence overlap, and their sum overstates them
 		vek32.MulNumber_Inplace(p, 0.68)
 	}
 	p[l.stay()] += answerWeight * r.answering
 	softmax(p)
+	if r.deep && l.unlabelled != nil {
+		l.smooth(p, r.vector)
+	}
 	o.stay = float64(p[l.stay()])
 	last := slices.Index(l.agents, r.last)
 	if last >= 0 {
@@ -214,19 +227,16 @@ func (l *Local) opinion(r reading) opinion {
 // strangers too, so the message must also be like something that it has seen.
 func (l *Local) judge(o opinion) Guess {
 	g := Guess{Scores: o.scores}
-	threshold := cmp.Or(l.roster.Threshold, DefaultThreshold)
-	if slices.Min(l.support) >= manyExamples {
-		threshold -= (1 - threshold) / 2
-	}
+	threshold := l.threshold()
 	switch {
 	case o.scores[0].Confidence < threshold:
 		g.Reason = "best guess: it is near the examples of several agents"
-	case o.follows && o.stay >= threshold && slices.Min(l.support) >= fewExamples:
+	case o.follows && o.stay >= threshold && o.understood && slices.Min(l.support) >= FewExamples:
 		g.Sure = true
 		g.Reason = "it follows up on the agent's last answer"
 	case o.bare:
 		g.Reason = "best guess: no request was found beside the pasted text"
-	case l.support[o.best] < fewExamples:
+	case l.support[o.best] < FewExamples:
 		g.Reason = "best guess: the agent has few examples"
 	case !l.familiar(o):
 		g.Reason = "best guess: it is unlike any of the agent's examples"
@@ -237,13 +247,32 @@ func (l *Local) judge(o opinion) Guess {
 	return g
 }
 
+// threshold is the confidence at which a guess is sure. It rises with the share of model-written examples:
+// those are more alike than people's messages, so a router that has learned from them is too confident.
+func (l *Local) threshold() float64 {
+	threshold := cmp.Or(l.roster.Threshold, DefaultThreshold)
+	if slices.Min(l.support) >= manyExamples {
+		threshold -= (1 - threshold) / 2
+	}
+	if l.roster.Threshold != 0 {
+		return threshold
+	}
+	examples := 0
+	for _, n := range l.support {
+		examples += n
+	}
+	return threshold + (1-threshold)*modelWrittenCaution*float64(l.modelWritten)/float64(max(examples, 1))
+}
+
 func (l *Local) familiar(o opinion) bool {
 	// Strangers belong to the default agent, unless they may be another language, or for an agent with few examples.
-	welcome := (o.best == l.fallback() || o.follows) && slices.Min(l.support) >= fewExamples
+	welcome := (o.best == l.fallback() || o.follows) && slices.Min(l.support) >= FewExamples
 	if o.nearest == nil {
 		return o.known >= knownShare
 	}
-	return o.nearest[o.best] >= nearEnough && o.known >= knownShare/2 || welcome && o.known >= knownShare
+	// Unknown letters are no sign of a stranger to an encoder that reads other languages.
+	readable := o.known >= knownShare/2 || l.meaning.multilingual()
+	return o.nearest[o.best] >= nearEnough && readable || welcome && o.known >= knownShare
 }
 
 // certain is the guess for a message that has an example's very words.

@@ -164,3 +164,40 @@ func TestAnAnswerIsToldFromAFreshRequestInTheTeamsLanguage(t *testing.T) {
 		}
 	}
 }
+
+// None of these sentences is among the phrases that the router learns from, and Welsh and Swahili are not among their languages.
+func TestTheInstructionIsFoundInAnyLanguage(t *testing.T) {
+	for instruction, text := range map[string]string{
+		"Kürze den Bericht auf drei Zeilen.":    "Die Fähre legte am Sonntag später ab als geplant. Der Hafenmeister nennt dafür den Nebel als Grund. ",
+		"Fais-moi une synthèse de ce courriel.": "Le ferry est parti en retard dimanche. Selon le capitaine du port, le brouillard en est la cause. ",
+		"Перескажи это в двух словах.":          "Паром отошёл в воскресенье позже обычного. Начальник порта объясняет это туманом. ",
+		"请把这篇报道缩短。":                             "渡轮周日晚点出发。港务长认为原因是大雾。",
+		"Alli di grynhoi hwn?":                  "Gadawodd y fferi yn hwyr ddydd Sul. Niwl oedd y rheswm yn ôl yr harbwrfeistr. ",
+		"Unaweza kufupisha habari hii?":         "Kivuko kiliondoka kwa kuchelewa Jumapili. Mkuu wa bandari alilaumu ukungu. ",
+	} {
+		paste := strings.Repeat(text, 6)
+		for _, message := range []string{instruction + "\n\n" + paste, paste + "\n\n" + instruction, instruction + " " + paste, paste + instruction} {
+			if got := strings.TrimSpace(routing.Instruction(message)); got != instruction {
+				t.Errorf("%.30q…: %q, want %q", message, got, instruction)
+			}
+		}
+		if got := routing.Instruction(paste); got != "" {
+			t.Errorf("a bare paste has the instruction %q", got)
+		}
+	}
+	if typed := strings.Repeat("почему паром опоздал ", 10); routing.Pasted(typed) {
+		t.Errorf("%d letters of Russian count as a paste", len([]rune(typed)))
+	}
+}
+
+func TestARecapIsToldFromATextInAnyLanguage(t *testing.T) {
+	const rest = ": the ferry left late on Sunday, and nobody has yet said why that was"
+	for request, want := range map[string]bool{
+		"summarize this": true, "fasse das kurz zusammen": true, "résume cet article": true,
+		"sum up our conversation": false, "fasse unser Gespräch kurz zusammen": false, "перескажи наш разговор коротко": false,
+	} {
+		if routing.BringsText(request+rest) != want {
+			t.Errorf("%q: want %v", request, want)
+		}
+	}
+}

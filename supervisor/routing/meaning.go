@@ -9,15 +9,9 @@ import (
 	"github.com/viterin/vek/vek32"
 )
 
-// Encoder turns a sentence into a vector of length 1.
-type Encoder interface {
-	ID() string
-	Encode(text string) []float32
-}
-
 // meaning is what a router knows of its examples' vectors.
 type meaning struct {
-	Encoder
+	embedder
 	// mean is taken from every vector. What all messages share only hides how they differ.
 	mean []float32
 	// priors favour agents whose examples are spread widely, as a catch-all's
@@ -30,18 +24,19 @@ type meaning struct {
 // WithEncoder returns a router that also reads meaning, once every example has
 // a vector. What was encoded before ctx ended stays in the cache.
 func (l *Local) WithEncoder(ctx context.Context, encoder Encoder, cache Cache, progress func(done, total int)) (*Local, error) {
+	embedder := newEmbedder(encoder)
 	own := *l.own
 	own.examples = slices.Clone(own.examples)
-	if err := cache.encode(ctx, l.roster.Home, encoder, own.examples, progress); err != nil {
+	if err := cache.encode(ctx, l.roster, embedder, own.examples, progress); err != nil {
 		return nil, err
 	}
 	deep := *l
-	deep.meaning = newMeaning(encoder, own.examples, l.stay(), l.fallback())
+	deep.meaning = newMeaning(embedder, own.examples, l.stay(), l.fallback())
 	deep.own = nil
-	if key := contentKey(own.examples) + encoder.ID(); !cache.load(l.roster.Home, "both", key, &own.both) {
+	if key := contentKey(own.examples) + embedder.id(); !cache.load(l.roster.Home, "both", key, &own.both) {
 		inputs := deep.inputsOf(own.examples, own.vocabulary, true)
 		own.both = fit(deep.weighted(own.examples, inputs), own.vocabulary.size(), l.stay()+1)
-		cache.save(l.roster.Home, "both", key, own.both)
+		cache.keeping(l.roster).save(l.roster.Home, "both", key, own.both)
 	}
 	deep.own = &own
 	deep.rehearsal = sync.OnceValue(deep.rehearse)
@@ -49,9 +44,9 @@ func (l *Local) WithEncoder(ctx context.Context, encoder Encoder, cache Cache, p
 }
 
 // newMeaning also centres the examples' vectors.
-func newMeaning(encoder Encoder, examples []example, agents, fallback int) *meaning {
+func newMeaning(embedder embedder, examples []example, agents, fallback int) *meaning {
 	width := len(examples[0].vector)
-	m := &meaning{Encoder: encoder, mean: make([]float32, width), priors: make([]float32, agents+1)}
+	m := &meaning{embedder: embedder, mean: make([]float32, width), priors: make([]float32, agents+1)}
 	counts := make([]float32, agents+1)
 	sums := matrix(agents+1, width)
 	for _, e := range examples {
@@ -72,7 +67,7 @@ func newMeaning(encoder Encoder, examples []example, agents, fallback int) *mean
 			m.priors[e.class] -= 1.3 * vek32.Dot(others, e.vector) / vek32.Norm(others) / counts[e.class]
 		}
 	}
-	m.priors[fallback] += 1.7/float32(max(1, agents-1)) - 0.35 // the fewer specialists, the more is left over
+	m.priors[fallback] += 1.7/float32(max(1, agents-1)) - 0.2 // the fewer specialists, the more is left over
 	m.wordShare = float32(min(0.7, 0.04*math.Sqrt(float64(n)/float64(agents))))
 	return m
 }
@@ -93,12 +88,18 @@ func (l *Local) examples() [][]example {
 
 // nearest returns, for each class, the similarity of its example that is most like vector.
 func (l *Local) nearest(vector []float32) []float32 {
+	const followUpShare = 0.6
 	best := make([]float32, l.stay()+1)
 	for _, examples := range l.examples() {
 		for _, e := range examples {
-			if e.vector != nil {
-				best[e.class] = max(best[e.class], vek32.Dot(e.vector, vector))
+			if e.vector == nil {
+				continue
 			}
+			similarity := vek32.Dot(e.vector, vector)
+			if e.class < l.stay() && e.last == l.agents[e.class] { // it may be a mere follow-up, which says little of its agent
+				similarity *= followUpShare
+			}
+			best[e.class] = max(best[e.class], similarity)
 		}
 	}
 	return best

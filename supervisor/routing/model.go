@@ -22,13 +22,10 @@ const DefaultPrompt = "You route the user's latest message to the specialist bes
 func Prompt(own, fallback string) string {
 	return cmp.Or(own, DefaultPrompt) + "\n\n" +
 		"Reply only with tool calls, never with an answer. Specialists see the conversation and answer the user themselves, so arguments are seldom needed. " +
-		"A follow-up goes to whoever spoke last, and what fits nobody to " + ToolName(fallback) + ". " +
+		"A follow-up goes to whoever spoke last, and what fits nobody to " + agents.ToolName(fallback) + ". " +
 		"For several requests make several calls, each with its part as task. " +
 		"Set report_back only if another specialist will need the result."
 }
-
-// ToolName is the name under which an agent is offered.
-func ToolName(agent string) string { return "ask_" + agent }
 
 // Arguments are those of a delegation tool. All are optional, since output
 // tokens are what make a routing call slow.
@@ -45,7 +42,10 @@ func Tools(r Roster) []*ai.ToolDefinition {
 	arguments := schema{"type": "object", "properties": schema{"task": schema{"type": "string"}, "report_back": schema{"type": "boolean"}}}
 	tools := make([]*ai.ToolDefinition, len(r.Members))
 	for i, m := range r.Members {
-		tools[i] = &ai.ToolDefinition{Name: ToolName(m.Name), Description: m.Description, InputSchema: arguments}
+		tools[i] = &ai.ToolDefinition{Name: agents.ToolName(m.Name), Description: m.Description, InputSchema: arguments}
+		if !strings.HasSuffix(tools[i].Name, m.Name) { // the conversation shows who answered by the real name
+			tools[i].Description = m.Name + ": " + m.Description
+		}
 	}
 	return tools
 }
@@ -74,7 +74,7 @@ func Choices(calls []*ai.ToolRequest, names []string, fallback string) []Choice 
 	choices := make([]Choice, len(calls))
 	for i, call := range calls {
 		c := Choice{Agent: fallback, Call: call, Route: turn.Route{By: turn.ByFallback, Reason: fmt.Sprintf("the routing model called %q, which is no agent", call.Name)}}
-		if at := slices.IndexFunc(names, func(name string) bool { return strings.EqualFold(ToolName(name), call.Name) }); at >= 0 {
+		if at := slices.IndexFunc(names, func(name string) bool { return strings.EqualFold(agents.ToolName(name), call.Name) }); at >= 0 {
 			c.Agent = names[at]
 			c.Route = turn.Route{By: turn.ByModel, Reason: "the routing model called " + call.Name}
 		}

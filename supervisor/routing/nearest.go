@@ -24,7 +24,7 @@ func (l *Local) Neighbours(message string, n int) (all []Neighbour) {
 	terms := slices.Compact(termsOf(s.instruction))
 	var vector []float32
 	if l.meaning != nil {
-		vector = l.meaning.centre(l.meaning.Encode(s.instruction))
+		vector = l.meaning.centre(l.meaning.embed(s.instruction))
 	}
 	for _, examples := range l.examples() {
 		for _, e := range examples {

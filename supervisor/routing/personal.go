@@ -24,7 +24,7 @@ type training struct {
 }
 
 // bytes is about how much memory the trained router takes.
-func (t *training) bytes() int { return 16<<10 + t.learning.Lessons*3<<10 }
+func (t *training) bytes() int { return 16<<10 + t.learning.Lessons*5<<10 + t.learning.Messages*2<<10 }
 
 // trainings keeps the routers of the latest users. It is safe for concurrent use.
 type trainings struct {
@@ -61,6 +61,12 @@ func (ts *trainings) get(key personalKey, learning turn.Learning, train func() (
 		ts.latest.Remove(key)
 	}
 	return router, err
+}
+
+func (ts *trainings) drop(key personalKey) {
+	ts.mu.Lock()
+	defer ts.mu.Unlock()
+	ts.latest.Remove(key)
 }
 
 func (ts *trainings) purge() {

@@ -71,6 +71,20 @@ func (d *Decision) failure() error {
 // UsesModel reports whether the top team's routing model decides any turns.
 func (r *Router) UsesModel(ctx context.Context) bool { return r.mode.asksModel(ctx, r.top, Guess{}) }
 
+// ModelRoutes reports whether the top team's routing model judges better than the local router's best guess.
+func (r *Router) ModelRoutes(ctx context.Context) bool { return r.top.modelRoutes(ctx) }
+
+// Without returns the router as it would be if no example or lesson had the words of any of the messages.
+func (r *Router) Without(messages []string) (*Router, error) {
+	config := *r.top.config
+	config.Mode = r.mode
+	config.hidden = map[string]bool{}
+	for _, message := range messages {
+		config.hidden[wordingOf(message)] = true
+	}
+	return newRouter(r.Team(), &config, "")
+}
+
 // HasExample reports whether one of the team's examples has a message's very words.
 func (r *Router) HasExample(message string) bool {
 	return r.top.local.words().Route(message, turn.Conversation{}).Trained

@@ -65,13 +65,15 @@ type query struct {
 	mode Mode
 }
 
-// attributed guesses who gave the latest answers of a client's history, since a follow-up goes to whoever spoke last.
+// attributed says who gave the latest answers, by their present names. It guesses
+// that for a client's history, since a follow-up goes to whoever spoke last.
 func (r *Router) attributed(ctx context.Context, request Request) query {
+	request.Conversation = request.Conversation.Renamed(r.Team().Current, 2*Turns)
+	request.Retry.Agent = r.Team().Current(request.Retry.Agent)
 	if !request.ClientHistory {
 		return query{Request: request, mode: r.mode}
 	}
-	all := request.Conversation.Turns
-	turns := slices.Clone(all[max(0, len(all)-2*Turns):])
+	turns := request.Conversation.Turns
 	for i := max(0, len(turns)-Turns); i < len(turns); i++ {
 		_, unknown := r.Team().Path(turns[i].Agent())
 		if unknown == nil || turns[i].Answers == nil {
@@ -82,7 +84,6 @@ func (r *Router) attributed(ctx context.Context, request Request) query {
 		agent := r.In(ModeLocal).Route(ctx, earlier).Agents()[0]
 		turns[i].Answers = []turn.Answer{{Agent: agent, Text: turns[i].Text()}}
 	}
-	request.Conversation.Turns = turns
 	return query{Request: request, mode: r.mode}
 }
 

@@ -5,6 +5,7 @@ package routing
 import (
 	"cmp"
 	"context"
+	"slices"
 	"strings"
 	"sync/atomic"
 
@@ -44,6 +45,13 @@ type Config struct {
 	// Lessons may be nil, and then the team's files are all that is learned from.
 	Lessons    LessonStore
 	Background *background.Group
+
+	// hidden has the wording of the examples and lessons that a measurement leaves out.
+	hidden map[string]bool
+}
+
+func (c *Config) hides(example agents.Case) bool {
+	return c.hidden != nil && c.hidden[wordingOf(example.Input)]
 }
 
 // Router says who answers for one version of a team. It is safe for concurrent use.
@@ -76,15 +84,17 @@ func newRouter(team *agents.Team, c *Config, variant string) (*Router, error) {
 	if err := team.Validate(); err != nil {
 		return nil, err
 	}
-	cases := team.Examples()
+	top := team
+	cases := slices.DeleteFunc(team.Examples(), c.hides)
 	scope := ScopeOf(team, "")
 	toldUnused := new(atomic.Bool)
 	var build func(team *agents.Team, prefix string) *level
 	build = func(team *agents.Team, prefix string) *level {
 		roster := rosterOf(team, prefix, cases)
 		roster.Home = scope.Team + variant + prefix
+		roster.Temporary = c.hidden != nil
 		l := &level{config: c, team: team, prefix: prefix, inner: map[string]*level{}, tools: Tools(roster), toldUnused: toldUnused}
-		l.local = newClassifiers(c, roster, scope, prefix)
+		l.local = newClassifiers(c, roster, top, scope, prefix)
 		for _, a := range team.Agents {
 			if a.Team != nil {
 				l.inner[a.Name] = build(a.Team, prefix+a.Name+"/")

@@ -72,7 +72,7 @@ func (l *Local) taught(lessons []turn.Lesson) *Local {
 			continue
 		}
 		taught.support[e.class]++
-		if l.meaning != nil && lesson.Encoder == l.meaning.ID() {
+		if l.meaning != nil && lesson.Encoder == l.meaning.id() {
 			e.vector = l.meaning.centre(lesson.Vector)
 		}
 		e.corrected = lesson.By == turn.ByUser

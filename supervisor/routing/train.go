@@ -25,10 +25,14 @@ type Local struct {
 	dialogue dialogue
 	// support counts each agent's examples.
 	support []int
+	// modelWritten counts the examples that a model has written.
+	modelWritten int
 	// own is nil while it is being trained, and lessons is nil unless a user has some.
 	own       *layer
 	lessons   *taughtLayer
 	rehearsal func() *rehearsal
+	// unlabelled are the centred vectors of the user's earlier messages.
+	unlabelled [][]float32
 	// exact finds the example that decides a message with its very words.
 	exact map[string]*example
 	// overruled does the same for lessons, and comes first.
@@ -69,6 +73,9 @@ func Train(r Roster, cache Cache) *Local {
 		if e, ok := l.exampleOf(c); ok {
 			own.examples = append(own.examples, e)
 			l.support[e.class]++
+			if c.ModelWritten {
+				l.modelWritten++
+			}
 		}
 	}
 	l.index(own.examples)
@@ -102,7 +109,7 @@ func Train(r Roster, cache Cache) *Local {
 		trained.Vocabulary = newVocabulary(terms)
 		inputs := l.inputsWith(own.examples, terms, trained.Vocabulary, false)
 		trained.Words = fit(l.weighted(own.examples, inputs), trained.Vocabulary.size(), l.stay()+1)
-		cache.save(r.Home, "words", key, trained)
+		cache.keeping(r).save(r.Home, "words", key, trained)
 	}
 	own.vocabulary = trained.Vocabulary
 	own.words = trained.Words
@@ -128,6 +135,8 @@ func (l *Local) exampleOf(c agents.Case) (example, bool) {
 func wording(s sample) string {
 	return fmt.Sprint(s.pasted, strings.Join(words.Split(s.instruction), " "))
 }
+
+func wordingOf(message string) string { return wording(sampleOf(message, turn.Conversation{})) }
 
 // index lets examples decide messages with their wording, unless they disagree.
 func (l *Local) index(examples []example) {

@@ -72,6 +72,7 @@ func (d db) switchPath(h head, key int64) (head, error) {
 	}
 	const left = `live AND session = $1 AND n > $2`
 	err = cmp.Or(d.exec(`DELETE FROM lessons WHERE turn IN (SELECT key FROM turns WHERE `+left+`)`, h.session, shared),
+		d.exec(`DELETE FROM message_vectors WHERE turn IN (SELECT key FROM turns WHERE `+left+`)`, h.session, shared),
 		d.exec(`UPDATE turns SET live = FALSE WHERE `+left, h.session, shared), d.unindex(h.session, shared))
 	stems := words.Stems{}
 	for _, s := range path {
@@ -95,7 +96,7 @@ func (s *Store) Import(ctx context.Context, owner, team string, turns []turn.Exc
 	}
 	id = uuid.NewString()
 	return id, s.write(ctx, func(d db) error {
-		_, err := d.insertSession(Session{ID: id, User: owner, Team: team, Title: cmp.Or(turns[0].Input, turns[0].Text())}, rows)
+		_, err := d.insertSession(Session{ID: id, User: owner, Team: team, Title: titleOf(cmp.Or(turns[0].Input, turns[0].Text()))}, rows)
 		return err
 	})
 }
@@ -114,13 +115,13 @@ func (s *Store) Fork(ctx context.Context, from Session, n int) (id string, err e
 		}
 		stems := words.Stems{}
 		rows, err := collect(d, func(rows *sql.Rows) (w row, err error) {
-			e, err := scanExchangeAnd(rows, &w.answers, &w.outcome, &w.kept, &w.pause)
+			e, err := scanExchangeAnd(rows, &w.answers, &w.outcome, &w.kept, &w.pause, &w.team)
 			w.time = turn.Stamp(e.Time)
 			w.status = string(e.Status)
 			w.input = e.Input
 			w.terms = termsOf(e, stems)
 			return w, err
-		}, `SELECT `+exchangeColumns+`, t.answers, t.outcome, t.kept, t.pause`+onPath+`AND t.n <= $2 ORDER BY t.n`, from.ID, n)
+		}, `SELECT `+exchangeColumns+`, t.answers, t.outcome, t.kept, t.pause, t.team`+onPath+`AND t.n <= $2 ORDER BY t.n`, from.ID, n)
 		if err != nil {
 			return err
 		}

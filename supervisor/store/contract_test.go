@@ -32,6 +32,7 @@ func TestContract(t *testing.T) {
 				"paths": paths, "leases": leasing, "deaths": deaths, "aborts": aborts, "races": races, "pauses": pauses, "claims": claiming,
 				"search": searching, "prefixes": prefixes, "facts": facts, "lessons": lessons, "limits": limits, "forks": forks,
 				"tokens": tokens, "erase": erasing, "migrations": migrating, "odd_text": oddText, "quotas": quotas, "sign_ins": signIns,
+				"message_vectors": messageVectors,
 			} {
 				t.Run(name, func(t *testing.T) {
 					address := fresh(name)
@@ -98,7 +99,7 @@ func paths(t *testing.T, open opener) {
 	same(t, "the way back", branch("core", "pip"), "root apple core pip|about apples|[[2] []]")
 	backlog, snapshots, err := s.Backlog(ctx, "s", 3, 100)
 	same(t, "the backlog", fmt.Sprint(backlog.Summary.Through, snapshots, err), "2 [core] <nil>")
-	same(t, "the summaries' calls", must(s.SummaryUsage(ctx, Whose{Everyone: true}, "")).Calls, "1")
+	same(t, "the summaries' calls", must(s.SummaryUsage(ctx, Selection{Whose: Whose{Everyone: true}})).Calls, "1")
 	same(t, "undone", must(s.Undo(ctx, "s")).Input, "pip")
 	same(t, "turns", len(must(s.Turns(ctx, "s", []int{1, 3, 4}))), "2")
 	old := must(s.GetSnapshot(ctx, "pear"))
@@ -246,7 +247,7 @@ func prefixes(t *testing.T, open opener) {
 	same(t, "the latest", must(s.Sessions(t.Context(), Whose{User: "me"}, 1))[0].ID, "xyz")
 	same(t, "everyone's", len(must(s.Sessions(t.Context(), Whose{Everyone: true}, 0))), "4")
 	visited := 0
-	check(t, s.Each(t.Context(), Whose{User: "me"}, "", func(*turn.Record) { visited++ }))
+	check(t, s.Each(t.Context(), Selection{Whose: Whose{User: "me"}}, func(*turn.Record, string) { visited++ }))
 	same(t, "visited", visited, "4")
 }
 

@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"context"
 	"database/sql"
-	"encoding/binary"
 	"fmt"
 	"slices"
 
@@ -19,7 +18,8 @@ const inScope = ` l.owner = $1 AND l.team = $2 AND l.version IN ('', $3) `
 
 // Learning says how far learning has come in a scope, at the cost of one query.
 func (s *Store) Learning(ctx context.Context, scope turn.Scope) (l turn.Learning, err error) {
-	_, err = s.on(ctx).get([]any{&l.Lessons, &l.Last, &l.Edited}, `SELECT count(*), coalesce(max(id), 0),
+	_, err = s.on(ctx).get([]any{&l.Lessons, &l.Last, &l.Messages, &l.Edited}, `SELECT count(*), coalesce(max(id), 0),
+			(SELECT count(*) FROM message_vectors WHERE owner = $1 AND team = $2),
 			coalesce((SELECT edited OR prompt <> $4 FROM teams WHERE owner = $1 AND team = $2), FALSE)
 		FROM lessons l WHERE`+inScope, scope.Owner, scope.Team, scope.Version, scope.Prompt)
 	return l, err
@@ -39,11 +39,8 @@ func (s *Store) Lessons(ctx context.Context, scope turn.Scope) ([]turn.Lesson, e
 			l.By = turn.ByUser
 			l.Source = fmt.Sprintf("your correction %d", l.ID)
 		}
-		if len(vector) > 0 {
-			l.Vector = make([]float32, len(vector)/4)
-			_, err = binary.Decode(vector, binary.LittleEndian, l.Vector)
-		}
-		return l, err
+		l.Vector = vectorOf(vector)
+		return l, nil
 	}, `SELECT l.id, l.version = '', l.sure, l.example, l.encoder, l.vector, s.id, t.n
 		FROM lessons l JOIN turns t ON t.key = l.turn JOIN sessions s ON s.key = t.session
 		WHERE`+inScope+`ORDER BY l.id`, scope.Owner, scope.Team, scope.Version)
@@ -66,14 +63,13 @@ func (d db) learn(scope turn.Scope, turnKey int64, l *turn.Lesson) error {
 	if err := d.noteVersion(scope); l == nil || err != nil {
 		return err
 	}
-	vector, err := binary.Append(nil, binary.LittleEndian, l.Vector)
 	version := scope.Version
 	if l.By == turn.ByUser {
 		version = ""
 	}
-	return cmp.Or(err, d.exec(`DELETE FROM lessons WHERE turn = $1`, turnKey),
+	return cmp.Or(d.exec(`DELETE FROM lessons WHERE turn = $1`, turnKey),
 		d.exec(`INSERT INTO lessons (turn, owner, team, version, sure, example, encoder, vector) VALUES ($1, $2, $3, $4, $5, $6, $7, $8)`,
-			turnKey, scope.Owner, scope.Team, version, l.Sure, asJSON(l.Case), l.Encoder, vector),
+			turnKey, scope.Owner, scope.Team, version, l.Sure, asJSON(l.Case), l.Encoder, bytesOf(l.Vector)),
 		d.exec(`DELETE FROM lessons WHERE owner = $1 AND team = $2 AND version = $3 AND id <= (
 			SELECT id FROM lessons WHERE owner = $1 AND team = $2 AND version = $3 ORDER BY id DESC LIMIT 1 OFFSET $4)`,
 			scope.Owner, scope.Team, scope.Version, mostDecisions))

@@ -26,7 +26,7 @@ type Session struct {
 	Shared bool `json:"shared,omitempty"`
 	// Team is the folder of the team that last answered, or "" for the built-in one.
 	Team string `json:"team"`
-	// Title is the start of the first message.
+	// Title is the start of the first message, until the session is renamed.
 	Title string `json:"title"`
 	Turns int    `json:"turns"`
 	// Status is the last turn's.
@@ -156,7 +156,7 @@ func (d db) ensure(id, owner, team, title string) (head, error) {
 	h, err := d.headOf(id)
 	if errors.Is(err, turn.ErrNotFound) {
 		err = d.exec(`INSERT INTO sessions (id, owner, team, title, created, updated, seq) VALUES ($1, $2, $3, $4, $5, $5, 0) ON CONFLICT DO NOTHING`,
-			id, owner, team, text.Line(title, 80), time.Now().UnixMilli())
+			id, owner, team, text.Line(title, LongestTitle), time.Now().UnixMilli())
 		if err == nil {
 			h, err = d.headOf(id)
 		}
@@ -165,6 +165,22 @@ func (d db) ensure(id, owner, team, title string) (head, error) {
 		return head{}, noSession(id)
 	}
 	return h, err
+}
+
+// LongestTitle is the most characters that a session's title has.
+const LongestTitle = 200
+
+func titleOf(message string) string { return text.Line(message, 80) }
+
+// Rename gives a session a title, which is kept on one line. It does not count as a use of the session.
+func (s *Store) Rename(ctx context.Context, id, title string) error {
+	return s.write(ctx, func(d db) error {
+		found, err := d.get([]any{new(int64)}, `UPDATE sessions SET title = $2 WHERE id = $1 RETURNING key`, id, text.Line(title, LongestTitle))
+		if err == nil && !found {
+			return noSession(id)
+		}
+		return err
+	})
 }
 
 // setHead points the session at h's turn, and makes it its owner's latest.

@@ -83,11 +83,11 @@ func (s *Store) Explained(ctx context.Context, session string, n int) (*turn.Rec
 }
 
 // SummaryUsage adds up what the summaries of a session, or with "" of many, have cost.
-func (s *Store) SummaryUsage(ctx context.Context, whose Whose, session string) (total turn.Usage, _ error) {
+func (s *Store) SummaryUsage(ctx context.Context, which Selection) (total turn.Usage, _ error) {
 	all, err := collect(s.on(ctx), func(rows *sql.Rows) (u turn.Usage, err error) {
 		err = rows.Scan(fromJSON{&u})
 		return u, err
-	}, `SELECT m.usage FROM summaries m JOIN sessions s ON s.key = m.session WHERE`+owned+`AND $3 IN ('', s.id)`, whose.Everyone, whose.User, session)
+	}, `SELECT m.usage FROM summaries m JOIN sessions s ON s.key = m.session JOIN turns t ON t.key = m.turn WHERE`+selected, which.arguments()...)
 	for _, u := range all {
 		total.Add(u)
 	}

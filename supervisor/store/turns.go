@@ -1,7 +1,6 @@
 package store
 
 import (
-	"cmp"
 	"context"
 	"database/sql"
 	"errors"
@@ -18,6 +17,8 @@ import (
 type row struct {
 	snapshot, time, status, input, answers, outcome, kept, pause string
 	terms                                                        string
+	// team is nil for a turn that was taken with its session's team.
+	team *string
 }
 
 func rowOf(r *turn.Record, stems words.Stems) row {
@@ -40,7 +41,7 @@ func (s *Store) Commit(ctx context.Context, r *turn.Record, scope turn.Scope, af
 		w.kept = state.Put(kept)
 	}
 	err := s.insist(ctx, scope.Owner, func(d db) error {
-		h, err := d.ensure(r.Session, scope.Owner, scope.Team, r.Input)
+		h, err := d.ensure(r.Session, scope.Owner, scope.Team, titleOf(r.Input))
 		if err != nil {
 			return err
 		}
@@ -52,6 +53,11 @@ func (s *Store) Commit(ctx context.Context, r *turn.Record, scope turn.Scope, af
 		}
 		if err := errors.Join(d.putBlobs(h.session, r.Blobs), d.putBlobs(h.session, state.All())); err != nil {
 			return err
+		}
+		if h.team != scope.Team {
+			if err := d.exec(`UPDATE turns SET team = $2 WHERE session = $1 AND team IS NULL`, h.session, h.team); err != nil {
+				return err
+			}
 		}
 		h, err = d.advance(h, w)
 		if err != nil {
@@ -116,9 +122,9 @@ func (d db) insert(h head, w row) (head, error) {
 	h.snapshot = w.snapshot
 	h.kept = w.kept
 	h.status = turn.Status(w.status)
-	_, err := d.get([]any{&h.turn}, `INSERT INTO turns (snapshot, session, parent, n, live, time, status, input, answers, outcome, kept, pause)
-		VALUES ($1, $2, $3, $4, TRUE, $5, $6, $7, $8, $9, $10, $11) RETURNING key`,
-		w.snapshot, h.session, orNull(h.parent), h.n, w.time, w.status, w.input, w.answers, w.outcome, w.kept, w.pause)
+	_, err := d.get([]any{&h.turn}, `INSERT INTO turns (snapshot, session, parent, n, live, time, status, input, answers, outcome, kept, pause, team)
+		VALUES ($1, $2, $3, $4, TRUE, $5, $6, $7, $8, $9, $10, $11, $12) RETURNING key`,
+		w.snapshot, h.session, orNull(h.parent), h.n, w.time, w.status, w.input, w.answers, w.outcome, w.kept, w.pause, w.team)
 	return h, err
 }
 
@@ -206,21 +212,6 @@ func (s *Store) Span(ctx context.Context, session string, from, to int) ([]turn.
 		err := scanRecordAnd(rows, &r)
 		return r, err
 	}, `SELECT `+recordColumns+onPath+`AND t.n >= $2 AND t.n <= $3 ORDER BY t.n`, session, from, to)
-}
-
-// Each visits the turns of a session, or with "" of many, in no order. A turn whose
-// route has been corrected has that as its Lesson. Visit must not use the store.
-func (s *Store) Each(ctx context.Context, whose Whose, session string, visit func(*turn.Record)) error {
-	_, err := collect(s.on(ctx), func(rows *sql.Rows) (any, error) {
-		var r turn.Record
-		if err := scanRecordAnd(rows, &r, &r.Session, fromJSON{&r.Lesson}); err != nil {
-			return nil, err
-		}
-		visit(&r)
-		return nil, cmp.Or(ctx.Err(), errSkip)
-	}, `SELECT `+recordColumns+`, s.id, l.example FROM sessions s JOIN turns t ON t.session = s.key AND t.live
-		LEFT JOIN lessons l ON l.turn = t.key AND l.version = '' WHERE`+owned+`AND $3 IN ('', s.id)`, whose.Everyone, whose.User, session)
-	return err
 }
 
 // Conversation returns a session's newest summary and the latest turns since,

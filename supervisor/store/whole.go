@@ -41,6 +41,8 @@ type WholeTurn struct {
 	Undone bool   `json:"undone,omitempty"`
 	turn.Exchange
 	Outcome turn.Outcome `json:"outcome"`
+	// Team is the folder of the team that took the turn, if that is not the session's.
+	Team *string `json:"team,omitempty"`
 	// State is the hash of the session's state after the turn.
 	State   string        `json:"state,omitempty"`
 	Pause   *turn.Pause   `json:"pause,omitempty"`
@@ -73,7 +75,7 @@ func (s *Store) Export(ctx context.Context, session Session) (*Whole, error) {
 		if err != nil {
 			return err
 		}
-		w.Turns, err = collect(d, scanWholeTurn, `SELECT `+exchangeColumns+`, t.snapshot, coalesce(p.snapshot, ''), NOT t.live, t.outcome, t.kept, t.pause,
+		w.Turns, err = collect(d, scanWholeTurn, `SELECT `+exchangeColumns+`, t.snapshot, coalesce(p.snapshot, ''), NOT t.live, t.outcome, t.kept, t.pause, t.team,
 				m.text, m.usage, m.step, l.example, coalesce(l.team, ''), coalesce(l.version, ''), coalesce(l.sure, ''), coalesce(l.encoder, ''), l.vector
 			FROM turns t LEFT JOIN turns p ON p.key = t.parent LEFT JOIN summaries m ON m.turn = t.key LEFT JOIN lessons l ON l.turn = t.key
 			WHERE t.session = $1 ORDER BY t.key`, h.session)
@@ -107,7 +109,7 @@ func scanWholeTurn(rows *sql.Rows) (t WholeTurn, err error) {
 	var summary WholeSummary
 	var summaryText sql.NullString
 	var lesson WholeLesson
-	t.Exchange, err = scanExchangeAnd(rows, &t.Snapshot, &t.Parent, &t.Undone, fromJSON{&t.Outcome}, &t.State, fromJSON{&t.Pause},
+	t.Exchange, err = scanExchangeAnd(rows, &t.Snapshot, &t.Parent, &t.Undone, fromJSON{&t.Outcome}, &t.State, fromJSON{&t.Pause}, &t.Team,
 		&summaryText, fromJSON{&summary.Usage}, fromJSON{&summary.Step},
 		fromJSON{&lesson.Case}, &lesson.Team, &lesson.Version, &lesson.Sure, &lesson.Encoder, &lesson.Vector)
 	if summaryText.Valid {
@@ -159,6 +161,7 @@ func (s *Store) Restore(ctx context.Context, w *Whole) (id string, err error) {
 	for i, t := range w.Turns { // a long session takes a while, so not under the write lock
 		rows[i] = rowOf(&turn.Record{Exchange: t.Exchange, Outcome: t.Outcome, Snapshot: t.Snapshot, Pause: t.Pause}, stems)
 		rows[i].kept = t.State
+		rows[i].team = t.Team
 	}
 	err = s.write(ctx, func(d db) error {
 		session := w.Session

@@ -35,6 +35,17 @@ type Scope struct {
 type Learning struct {
 	Lessons int
 	Last    int64
+	// Messages counts the stored messages that have vectors.
+	Messages int
 	// Edited is set if this version of the team came with, or after, an edit of the routing prompt.
 	Edited bool
+}
+
+// StoredMessage is a turn's or a lesson's message, on its way to having a vector.
+type StoredMessage struct {
+	// ID is the lesson's if OfLesson is set, and otherwise the store's own for the turn.
+	ID       int64
+	OfLesson bool
+	Text     string
+	Vector   []float32
 }

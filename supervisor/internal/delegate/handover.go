@@ -44,7 +44,7 @@ type handover struct {
 }
 
 func (d *Delegation) newHandover(path string, agent *agents.Agent, choice routing.Choice, from inherited) *handover {
-	step := &turn.Step{Kind: turn.AgentStep, Name: routing.ToolName(choice.Agent), Agent: path, Start: d.turn.Meter.Now()}
+	step := &turn.Step{Kind: turn.AgentStep, Name: agents.ToolName(choice.Agent), Agent: path, Start: d.turn.Meter.Now()}
 	if choice.Task != "" {
 		step.Input = json.RawMessage(jsonvalue.String(routing.Arguments{Task: choice.Task}))
 	}

@@ -7,8 +7,9 @@ import (
 	"context"
 	"fmt"
 
-	aix "github.com/firebase/genkit/go/ai/exp"
 	"github.com/google/uuid"
+
+	aix "github.com/firebase/genkit/go/ai/exp"
 
 	"github.com/usher/usher/supervisor/turn"
 	"github.com/usher/usher/tools"

@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/google/uuid"
+
 	lru "github.com/hashicorp/golang-lru/v2"
 
 	"github.com/usher/usher/agents"

@@ -9,8 +9,9 @@ import (
 
 	"github.com/usher/usher/internal/text"
 
-	aix "github.com/firebase/genkit/go/ai/exp"
 	"github.com/google/uuid"
+
+	aix "github.com/firebase/genkit/go/ai/exp"
 
 	"github.com/usher/usher/internal/background"
 	"github.com/usher/usher/supervisor/history"

@@ -8,8 +8,9 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/firebase/genkit/go/ai"
 	"github.com/google/uuid"
+
+	"github.com/firebase/genkit/go/ai"
 
 	"github.com/usher/usher/supervisor/turn"
 	"github.com/usher/usher/tools"

@@ -1,37 +1,70 @@
 package eval
 
 import (
-	"encoding/csv"
-	"errors"
+	"bytes"
+	"cmp"
+	"encoding/json"
 	"fmt"
 	"io"
+	"maps"
 	"path/filepath"
-	"regexp"
 	"slices"
 	"strings"
 
-	"github.com/usher/usher/internal/text"
-
 	"github.com/usher/usher/agents"
+	"github.com/usher/usher/internal/text"
 )
 
-// Read reads cases from JSON Lines, or from a table as a spreadsheet saves it,
-// and passes each to check. Errors give name and the line.
-func Read(name string, r io.Reader, check func(*agents.Case) error) (cases []agents.Case, err error) {
+// Format says how to read someone's own export. The zero value finds the usual columns, whose labels must be agents.
+type Format struct {
+	// InputColumn and AgentColumn name a table's columns, or an object's keys.
+	InputColumn, AgentColumn string
+	Labels                   []Relabelling
+}
+
+// Read reads a team's cases from JSON Lines, a JSON list, or a table as a spreadsheet saves it. Errors give name and the line.
+func (f Format) Read(name string, r io.Reader, team *agents.Team) (cases []agents.Case, err error) {
 	content, err := text.Read(r)
 	if err != nil {
 		return nil, fmt.Errorf("%s: %w", name, err)
 	}
-	add := func(line int, c agents.Case) error {
+	resolved := map[string][]string{} // a large export has the same few labels many times
+	add := func(line int, c agents.Case) (err error) {
+		labels := c.Agents
+		c.Agents = nil
+		for _, label := range labels {
+			if resolved[label] == nil {
+				resolved[label], err = f.agentsOf(label, team)
+			}
+			if err != nil {
+				return err
+			}
+			for _, agent := range resolved[label] {
+				if !slices.Contains(c.Agents, agent) {
+					c.Agents = append(c.Agents, agent)
+				}
+			}
+		}
 		c.Source = fmt.Sprintf("%s:%d", filepath.Base(name), line)
-		err := check(&c)
+		err = team.Check(&c)
 		cases = append(cases, c)
 		return err
 	}
-	if strings.HasPrefix(strings.TrimSpace(content), "{") || strings.EqualFold(filepath.Ext(name), ".jsonl") {
-		err = text.JSONLines(name, strings.NewReader(content), add)
-	} else {
-		err = readTable(name, content, add)
+	addObject := func(line int, o object) error {
+		c, err := f.caseOf(o)
+		if err != nil {
+			return err
+		}
+		return add(line, c)
+	}
+	start := strings.TrimSpace(content)
+	switch {
+	case strings.HasPrefix(start, "[") && (json.Valid([]byte(start)) || strings.EqualFold(filepath.Ext(name), ".json")):
+		err = readList(name, content, addObject)
+	case strings.HasPrefix(start, "{") || strings.EqualFold(filepath.Ext(name), ".jsonl"):
+		err = text.JSONLines(name, strings.NewReader(content), addObject)
+	default:
+		err = f.readTable(name, content, add)
 	}
 	if err == nil && len(cases) == 0 {
 		err = fmt.Errorf("%s has no cases", name)
@@ -39,97 +72,57 @@ func Read(name string, r io.Reader, check func(*agents.Case) error) (cases []age
 	return cases, err
 }
 
-// table says where a file's header is, and what it names.
-type table struct {
-	comma                 rune
-	line, width           int
-	input, agent, history int
-}
+// object is a case in JSON, whose keys may be anyone's.
+type object map[string]json.RawMessage
 
-// findHeader looks for the row that names both columns, under any title, with any usual separator.
-func findHeader(content string) (t table, rest string, err error) {
-	for rest = content; rest != "" && t.line < 50; {
-		var line string
-		line, rest, _ = strings.Cut(rest, "\n")
-		t.line++
-		for _, t.comma = range ",;\t|" {
-			row, _ := t.reader(line).Read() // a line that is no row is no header
-			for i, cell := range row {
-				row[i] = strings.ToLower(strings.TrimSpace(cell))
-			}
-			t.input = column(row, "input", "message", "text", "utterance")
-			t.agent = column(row, "agent", "agents", "expected", "label")
-			t.history = column(row, "history")
-			t.width = len(row)
-			if t.input < 0 || t.agent < 0 {
-				continue
-			}
-			if slices.Contains(row[t.input+1:], row[t.input]) || slices.Contains(row[t.agent+1:], row[t.agent]) {
-				return t, "", fmt.Errorf("line %d names a column twice; rename one", t.line)
-			}
-			return t, rest, text.Misspelt(row, []string{"history"})
-		}
-	}
-	return t, "", errors.New("no row names the columns input and agent; add one at the top, or use JSON Lines")
-}
-
-// column returns the place of the first of names that row has, or -1.
-func column(row []string, names ...string) int {
-	for _, name := range names {
-		if at := slices.Index(row, name); at >= 0 {
-			return at
-		}
-	}
-	return -1
-}
-
-func (t table) reader(content string) *csv.Reader {
-	r := csv.NewReader(strings.NewReader(content))
-	r.Comma = t.comma
-	r.FieldsPerRecord = -1
-	r.TrimLeadingSpace = t.comma != '\t'
-	return r
-}
-
-func readTable(name, content string, add func(line int, c agents.Case) error) error {
-	t, rest, err := findHeader(content)
-	if err != nil {
-		return fmt.Errorf("%s: %w", name, err)
-	}
-	for rows := t.reader(rest); ; {
-		row, err := rows.Read()
-		if fault, ok := errors.AsType[*csv.ParseError](err); ok {
-			return fmt.Errorf("%s:%d: %w; put the cell in quotes, and double those inside it", name, t.line+fault.StartLine, fault.Err)
-		} else if row == nil { // the end, since a string cannot fail to be read
-			return nil
-		}
-		if text.Blank(strings.Join(row, "")) {
-			continue
-		}
-		line, _ := rows.FieldPos(0)
-		c, err := t.caseIn(row)
+func readList(name, content string, each func(line int, o object) error) error {
+	decoder := json.NewDecoder(strings.NewReader(content))
+	_, _ = decoder.Token() // it is the list's opening bracket
+	line := 1
+	counted := 0
+	for decoder.More() {
+		var raw json.RawMessage
+		var o object
+		err := decoder.Decode(&raw)
+		start := int(decoder.InputOffset()) - len(raw)
+		line += strings.Count(content[counted:start], "\n")
+		counted = start
 		if err == nil {
-			err = add(t.line+line, c)
+			err = json.Unmarshal(raw, &o)
+		}
+		if err == nil {
+			err = each(line, o)
 		}
 		if err != nil {
-			return fmt.Errorf("%s:%d: %w", name, t.line+line, err)
+			return fmt.Errorf("%s:%d: %w", name, line, err)
 		}
 	}
+	if _, err := decoder.Token(); err != nil {
+		return fmt.Errorf("%s: the list never ends", name)
+	}
+	return nil
 }
 
-var agentName = regexp.MustCompile(`[^\s\x{a0},;|+\[\]"']+`)
-
-func (t table) caseIn(row []string) (c agents.Case, err error) {
-	if !text.Blank(strings.Join(row[min(t.width, len(row)):], "")) {
-		return c, fmt.Errorf("the row has %d cells and the header %d; put text that holds %q in quotes", len(row), t.width, t.comma)
+func (f Format) caseOf(o object) (c agents.Case, err error) {
+	keys := slices.Sorted(maps.Keys(o))
+	at := f.findColumns(keys)
+	if !at.found() {
+		return c, cmp.Or(text.Misspelt(keys, []string{"input", "agent"}), f.missing(at, keys))
 	}
-	row = append(row, make([]string, t.width)...)
-	c = agents.Case{Input: strings.TrimSpace(row[t.input]), Agents: agentName.FindAllString(row[t.agent], -1)}
-	if t.history < 0 || text.Blank(row[t.history]) {
-		return c, nil
+	if err := f.checkColumns(at, keys); err != nil {
+		return c, err
 	}
-	if err := text.Unmarshal([]byte(row[t.history]), &c.History); err != nil {
-		return c, fmt.Errorf("history must be a JSON list of messages: %w", err)
+	if json.Unmarshal(o[keys[at.input]], &c.Input) != nil {
+		return c, fmt.Errorf("%s must be text", keys[at.input])
 	}
-	return c, nil
+	label := bytes.TrimSpace(o[keys[at.agent]])
+	if json.Unmarshal(label, new(float64)) == nil && string(label) != "null" { // data sets often number their labels
+		c.Agents = agents.Labels{string(label)}
+	} else if err := json.Unmarshal(label, &c.Agents); err != nil {
+		return c, err
+	}
+	if at.history >= 0 {
+		err = text.Unmarshal(o[keys[at.history]], &c.History)
+	}
+	return c, err
 }

@@ -27,6 +27,8 @@ type Result struct {
 	Agent  string       `json:"agent"`
 	Agents []string     `json:"agents"`
 	By     turn.Decider `json:"by"`
+	// Confidence is the local router's in its own guess.
+	Confidence float64 `json:"confidence"`
 	// Right is set if the agents are the expected ones, all of them and no others.
 	Right bool `json:"right"`
 	// Sure is whether the local router would have decided alone, and LocalRight whether its guess was right.
@@ -34,7 +36,7 @@ type Result struct {
 	LocalRight bool `json:"local_right"`
 	// Last is the agent that spoke last in the case's history.
 	Last string `json:"last,omitempty"`
-	// Trained is set if the case is also one of the team's examples.
+	// Trained is set if the case is also one of the team's examples. [Runner.RunUnseen] has then routed it without that.
 	Trained bool `json:"trained,omitempty"`
 
 	usage  turn.Usage
@@ -82,7 +84,7 @@ func run(ctx context.Context, route Route, c agents.Case) (Result, error) {
 		return Result{}, err
 	}
 	return Result{
-		Input: c.Input, Source: c.Source, Expected: c.Agents, Agent: v.Agents[0], Agents: v.Agents, By: v.Route.By,
+		Input: c.Input, Source: c.Source, Expected: c.Agents, Agent: v.Agents[0], Agents: v.Agents, By: v.Route.By, Confidence: v.Guess.Route().Confidence,
 		Right: same(c.Agents, v.Agents), Sure: v.Sure, LocalRight: same(c.Agents, v.Local),
 		Last: conversation.LastAnswer().Agent, Trained: v.Guess.Trained, usage: v.Usage, cached: v.Cached,
 	}, nil

@@ -11,8 +11,18 @@ import (
 	"github.com/usher/usher/agents"
 )
 
-func read(content string) string {
-	cases, err := Read("cases.csv", strings.NewReader(content), func(*agents.Case) error { return nil })
+func teamOf(names ...string) *agents.Team {
+	team := new(agents.Team)
+	for _, name := range names {
+		team.Agents = append(team.Agents, agents.Agent{Name: name})
+	}
+	return team
+}
+
+func read(content string) string { return Format{}.show(content) }
+
+func (f Format) show(content string) string {
+	cases, err := f.Read("cases.csv", strings.NewReader(content), teamOf("time", "general", "credit_cards"))
 	if err != nil {
 		return err.Error()
 	}
@@ -49,6 +59,41 @@ func TestTablesAsSpreadsheetsSaveThem(t *testing.T) {
 	}
 }
 
+func TestPeoplesOwnExports(t *testing.T) {
+	labels := func(settings ...string) Format {
+		parsed, err := ParseRelabellings(settings, teamOf("time", "general", "credit_cards"))
+		if err != nil {
+			t.Fatal(err)
+		}
+		return Format{Labels: parsed}
+	}
+	for _, c := range []struct {
+		format        Format
+		content, want string
+	}{
+		{Format{}, "Utterance,Intent\nhi,General\nmy limit,Credit cards\n", "hi=general|my limit=credit_cards|"},
+		{Format{}, `{"id": 1, "text": "hi", "category": "general"}`, "hi=general|"},
+		{Format{}, "[\n {\"message\": \"hi\", \"label\": \"time\"},\n {\"message\": \"ho\", \"label\": \"tmie\"}\n]", `cases.csv:3: unknown agent "tmie"`},
+		{Format{}, `[{"message": "hi", "label": "time"}]`, "hi=time|"},
+		{Format{InputColumn: "ticket_body", AgentColumn: "queue"}, "Text;Ticket Body;Queue;Label\nx;hi;time;y\n", "hi=time|"},
+		{Format{InputColumn: "body", AgentColumn: "queue"}, `{"Body": "hi", "queue": "time", "text": "x"}`, "hi=time|"},
+		{Format{AgentColumn: "qeue"}, "text,queue\nhi,time\n", `--agent-column: there is no column "qeue" (did you mean "queue"?)`},
+		{Format{}, "Tickets\nbody,queue\nhi,time\n", "name one with --input-column (choose from body, queue)"},
+		{Format{}, "text,label\nhi,Lost card\n", `--label "Lost card=AGENT"`},
+		{labels("lost card,apr=credit_cards", "card_*=credit_cards", "*=general"), "text,label\na,Lost Card\nb,apr\nc,card_pin\nd,time\ne,jokes/puns\n",
+			"a=credit_cards|b=credit_cards|c=credit_cards|d=time|e=general|"},
+		{labels("Dates, times=time"), "text,label\na,\"Dates, times\"\n", "a=time|"},
+		{labels("a=time,b=general"), "text,label\nx,a\ny,a+b\n", "x=time|y=time+general|"},
+		{labels("0=time", "1=general"), `{"text": "a", "label": 0}`, "a=time|"},
+		{labels("time=general"), "text,label\na,time\n", "a=general|"},
+		{labels("*=general"), "text,label\na,\n", "cases.csv:2: the case names no agent"},
+	} {
+		if got := c.format.show(c.content); !strings.Contains(got, c.want) {
+			t.Errorf("%q\n got %s\nwant %s", c.content, got, c.want)
+		}
+	}
+}
+
 func TestStatistics(t *testing.T) {
 	interval := Share{81, 263}.Interval()
 	for name, c := range map[string][2]float64{
@@ -79,7 +124,8 @@ func FuzzRead(f *testing.F) {
 	f.Add("Cases\n\nInput;Agent;History\r\n\"a;b\";time, general;\n")
 	f.Add(`{"input": "a", "agent": ["b"], "history": [{"role": "user", "text": "c"}]}`)
 	f.Fuzz(func(t *testing.T, content string) {
-		if cases, err := Read("cases", strings.NewReader(content), func(*agents.Case) error { return nil }); err == nil && len(cases) == 0 {
+		cases, err := Format{}.Read("cases", strings.NewReader(content), teamOf("time", "general", "b"))
+		if err == nil && len(cases) == 0 {
 			t.Error("neither cases nor an error")
 		}
 	})

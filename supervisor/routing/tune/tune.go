@@ -2,6 +2,7 @@
 //
 // The cases are split in three. A tuner model reads the misroutes of the first
 // part, every change is chosen on the second, and the gain is measured on the third.
+// The team that comes out then learns from all three.
 package tune
 
 import (
@@ -16,7 +17,6 @@ import (
 	"github.com/usher/usher/internal/words"
 	"github.com/usher/usher/supervisor/routing"
 	"github.com/usher/usher/supervisor/routing/eval"
-	"github.com/usher/usher/supervisor/turn"
 )
 
 // Config is what tuning needs. All of it is required.
@@ -34,9 +34,11 @@ type Config struct {
 	Log func(string)
 }
 
-// Result is a tuned team, and how it does on cases that tuning never saw.
+// Result is a tuned team, and how it did on held-out cases before it learned those too.
 type Result struct {
-	Team       *agents.Team
+	Team *agents.Team
+	// Examples counts the cases that have become examples.
+	Examples   int
 	Comparison eval.Comparison
 	// CoverageBefore and CoverageAfter are how often the local router is sure.
 	CoverageBefore, CoverageAfter eval.Share
@@ -49,6 +51,9 @@ type tuner struct {
 	calls     int
 	// study is shown to the tuner and gives examples, choose picks changes, and check measures the outcome.
 	study, choose, check []agents.Case
+	// all has the three parts in the user's order, and examplesHelp is set if the first has made good examples.
+	all          []agents.Case
+	examplesHelp bool
 }
 
 // Run tunes a copy of the team.
@@ -73,7 +78,33 @@ func Run(ctx context.Context, c Config) (Result, error) {
 		return Result{}, err
 	}
 	after, err := t.measure(ctx, team, t.check, false)
-	return Result{team, eval.Compare(before.Results, after.Results), before.Coverage, after.Coverage, t.calls}, err
+	if err != nil {
+		return Result{}, err
+	}
+	final := t.fitOnAll(team)
+	return Result{
+		Team:           final,
+		Examples:       len(final.Cases) - len(c.Team.Cases),
+		Comparison:     eval.Compare(before.Results, after.Results),
+		CoverageBefore: before.Coverage,
+		CoverageAfter:  after.Coverage,
+		Calls:          t.calls,
+	}, nil
+}
+
+// fitOnAll makes examples of the cases that were held out too, now that they have done their measuring.
+func (t *tuner) fitOnAll(tuned *agents.Team) *agents.Team {
+	if !t.examplesHelp {
+		return tuned
+	}
+	final := *tuned
+	final.Cases = slices.Concat(t.Team.Cases, forOneAgent(t.all))
+	return &final
+}
+
+// forOneAgent leaves out the cases that need several agents, which the local router cannot learn from.
+func forOneAgent(cases []agents.Case) []agents.Case {
+	return slices.DeleteFunc(slices.Clone(cases), func(c agents.Case) bool { return len(c.Agents) > 1 })
 }
 
 // split deals each agent's cases out in turn, so that every part has all agents.
@@ -90,6 +121,7 @@ func (t *tuner) split(original *routing.Router) error {
 	if len(cases) < least {
 		return fmt.Errorf("only %d cases are distinct and not examples already, and tuning needs %d; a hundred or more work best", len(cases), least)
 	}
+	t.all = slices.Clone(cases)
 	random := rand.New(rand.NewPCG(1, 1))
 	shuffle := func(cases []agents.Case) {
 		random.Shuffle(len(cases), func(i, j int) { cases[i], cases[j] = cases[j], cases[i] })
@@ -145,36 +177,23 @@ func (t *tuner) affords(n int) bool {
 	return t.calls+1+n+2*len(t.check) <= t.Budget
 }
 
-// addExamples adds the studied cases that the local router does not get both right and sure.
+// addExamples makes examples of the studied cases, unless the team then does clearly worse.
 func (t *tuner) addExamples(ctx context.Context, team *agents.Team) (*agents.Team, error) {
-	router, err := t.Build(ctx, team)
-	if err != nil {
-		return nil, err
-	}
-	next := *team
-	next.Cases = slices.Clone(team.Cases)
-	for _, c := range t.study {
-		conversation, _ := turn.ConversationOf(c) // it was checked when it was read
-		local, err := router.In(routing.ModeLocal).Preview(ctx, c.Input, conversation)
-		if err != nil {
-			return nil, err
-		}
-		if g := local.Guess; len(c.Agents) == 1 && (!g.Sure || !agents.Covers(g.Agent(), c.Agents[0])) {
-			next.Cases = append(next.Cases, c)
-		}
-	}
+	next := team.With(forOneAgent(t.study))
 	before, err := t.measure(ctx, team, t.choose, false)
 	if err != nil {
 		return nil, err
 	}
-	after, err := t.measure(ctx, &next, t.choose, false)
+	after, err := t.measure(ctx, next, t.choose, false)
 	if err != nil {
 		return nil, err
 	}
-	better := after.Correct > before.Correct || after.Correct == before.Correct && after.Precision.Right > before.Precision.Right
-	t.Log(fmt.Sprintf("%d more examples: %d of %d right, against %d; %s", len(next.Cases)-len(team.Cases), after.Correct, after.Cases, before.Correct, verdict(better)))
-	if better {
-		return &next, nil
+	change := eval.Compare(before.Results, after.Results)
+	// So few cases seldom show a gain, and labelled cases nearly always bring one.
+	t.examplesHelp = change.Fixed >= change.Broken || change.Noise()
+	t.Log(fmt.Sprintf("%d more examples: %d of %d right, against %d; %s", len(next.Cases)-len(team.Cases), after.Correct, after.Cases, before.Correct, verdict(t.examplesHelp)))
+	if t.examplesHelp {
+		return next, nil
 	}
 	return team, nil
 }

@@ -13,5 +13,16 @@ CREATE TABLE sign_ins (
     expires BIGINT NOT NULL
 );
 
+ALTER TABLE turns ADD COLUMN team TEXT;
+
+CREATE TABLE message_vectors (
+    turn    BIGINT PRIMARY KEY REFERENCES turns ON DELETE CASCADE,
+    owner   TEXT NOT NULL,
+    team    TEXT NOT NULL,
+    encoder TEXT NOT NULL,
+    vector  BYTEA NOT NULL
+);
+CREATE INDEX message_vectors_by_team ON message_vectors (owner, team);
+
 UPDATE sessions SET owner = owner || chr(9) || '(shared)'
 WHERE key IN (SELECT session FROM blobs WHERE text LIKE '{"setup":%"mark":"client''s history"%');

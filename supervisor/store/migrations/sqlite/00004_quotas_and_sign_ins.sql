@@ -14,6 +14,19 @@ CREATE TABLE sign_ins (
     expires BIGINT NOT NULL
 );
 
+-- The team that took a turn, if its session has since gone on with another.
+ALTER TABLE turns ADD COLUMN team TEXT;
+
+-- The vectors of each user's latest messages to a team, which the local router reads beside its examples.
+CREATE TABLE message_vectors (
+    turn    INTEGER PRIMARY KEY REFERENCES turns ON DELETE CASCADE,
+    owner   TEXT NOT NULL,
+    team    TEXT NOT NULL,
+    encoder TEXT NOT NULL,
+    vector  BLOB NOT NULL  -- 32-bit floats, little-endian
+);
+CREATE INDEX message_vectors_by_team ON message_vectors (owner, team);
+
 -- Turns that came with a client's own history are kept apart from their token's user.
 UPDATE sessions SET owner = owner || char(9) || '(shared)'
 WHERE key IN (SELECT session FROM blobs WHERE text LIKE '{"setup":%"mark":"client''s history"%');

@@ -2,24 +2,24 @@ package encoder
 
 import (
 	"errors"
-	"fmt"
 	"os"
 	"strings"
 	"unicode"
 	"unicode/utf8"
 
+	"github.com/kljensen/snowball/english"
 	"golang.org/x/text/unicode/norm"
 )
 
-// tokenizer is BERT's uncased WordPiece.
-type tokenizer map[string]int
+// wordPiece is BERT's uncased tokenizer. It maps each piece to its token.
+type wordPiece map[string]int
 
-func loadTokenizer(path string, size int) (tokenizer, error) {
+func loadWordPiece(path string, size int) (wordPiece, error) {
 	data, err := os.ReadFile(path)
 	if err != nil {
-		return nil, fmt.Errorf("%w; only models with a WordPiece vocabulary can run", err)
+		return nil, err
 	}
-	t := make(tokenizer, size)
+	t := make(wordPiece, size)
 	id := 0
 	for line := range strings.Lines(string(data)) {
 		t[strings.TrimRight(line, "\r\n")] = id
@@ -31,7 +31,7 @@ func loadTokenizer(path string, size int) (tokenizer, error) {
 	return t, nil
 }
 
-func (t tokenizer) split(text string) []int {
+func (t wordPiece) split(text string, mostTokens int) []int {
 	var spaced strings.Builder
 	for _, r := range norm.NFD.String(text) {
 		switch {
@@ -55,7 +55,7 @@ func (t tokenizer) split(text string) []int {
 }
 
 // pieces covers a word with the longest known pieces from the left, or gives the unknown token.
-func (t tokenizer) pieces(word string) (tokens []int) {
+func (t wordPiece) pieces(word string) (tokens []int) {
 	unknown := []int{t["[UNK]"]}
 	if utf8.RuneCountInString(word) > 100 {
 		return unknown
@@ -74,4 +74,24 @@ func (t tokenizer) pieces(word string) (tokens []int) {
 		word = word[end:]
 	}
 	return tokens
+}
+
+// knows reports whether a text is English. The vocabulary has most English words whole, and few of any other language's.
+// English with many names or typing errors still has its commonest words, such as "the" and "my".
+func (t wordPiece) knows(text string) bool {
+	var all, strange, common int
+	mostPieces := 1
+	if len(strings.Fields(text)) <= 2 { // the vocabulary lacks even "refund", and here nothing else shows the language
+		mostPieces = 2
+	}
+	for word := range strings.FieldsFuncSeq(strings.ToLower(text), func(r rune) bool { return !unicode.IsLetter(r) }) {
+		all++
+		switch {
+		case english.IsStopWord(word):
+			common++
+		case len(word) > utf8.RuneCountInString(word) || len(t.pieces(word)) > mostPieces:
+			strange++
+		}
+	}
+	return 4*strange <= all || 4*common >= all
 }
