@@ -39,6 +39,10 @@ type Agent struct {
 	Tools   []ai.Tool
 	// Toolsets are asked for their tools whenever the agent is.
 	Toolsets []tools.Set
+	// Knowledge lists the files and folders of the documents that the agent answers from. They route to it too.
+	Knowledge []string
+	// KnowledgeTokens is the most of them that one call is shown. Default 1,500.
+	KnowledgeTokens int
 	// Model defaults to the supervisor's. Fallback takes over if it fails before it has shown anything.
 	Model, Fallback string
 	Settings        model.Settings
@@ -120,6 +124,9 @@ func (a *Agent) validate() error {
 		if slices.Index(names, name) < i {
 			return fmt.Errorf("two tools are named %q", name)
 		}
+	}
+	if a.KnowledgeTokens < 0 {
+		return errors.New("a number of tokens cannot be negative")
 	}
 	if a.Team != nil {
 		return a.Team.Validate()

@@ -236,12 +236,14 @@ func (l *loader) agent(fileName, name string) error {
 	a := Agent{Name: name}
 	var declared string
 	var toolNames []string
+	var documents paths
 	var history *int
 	file, err := l.parse(fileName, fields{
 		"name": &declared, "description": strict.Prose{Into: &a.Description}, "examples": strict.Prose{Into: &a.Examples},
 		"aliases": &a.Aliases, "tools": &toolNames, "steps": &a.Steps,
 		"model": &a.Model, "fallback": &a.Fallback, "config": &a.Settings, "reasoning": &a.Settings.Reasoning,
 		"history": &history, "summarizes": &a.Summarizes, "extends": &a.Extends,
+		"knowledge": &documents, "knowledgeTokens": &a.KnowledgeTokens,
 	}, true)
 	switch {
 	case err != nil:
@@ -265,6 +267,9 @@ func (l *loader) agent(fileName, name string) error {
 		if err := l.kit.give(&a, toolName); err != nil {
 			return file.errorAt("tools", "%v", err)
 		}
+	}
+	if err := l.readKnowledge(file, &a, documents); err != nil {
+		return err
 	}
 	a.Instructions = file.body
 	a.Description = strings.TrimSpace(a.Description)

@@ -1,11 +1,13 @@
 package bench
 
 import (
+	"fmt"
 	"slices"
 	"strings"
 	"testing"
 
 	"github.com/usher/usher/internal/text"
+	"github.com/usher/usher/models/encoder"
 	"github.com/usher/usher/supervisor"
 	"github.com/usher/usher/supervisor/store"
 	"github.com/usher/usher/supervisor/turn"
@@ -27,9 +29,11 @@ type locomo struct {
 
 // BenchmarkRecall asks each question of general on a fresh fork, and counts the
 // evidence that is in the request word for word.
-func BenchmarkRecall(b *testing.B) {
+func BenchmarkRecall(b *testing.B) { withEncoder(b, encoder.Default, benchmarkRecall) }
+
+func benchmarkRecall(b *testing.B, e supervisor.Encoder) {
 	var last ushertest.Request
-	r := newRig(b, supervisor.Config{HistoryTokens: 2000}, func(r ushertest.Request) ushertest.Reply {
+	r := newRig(b, supervisor.Config{HistoryTokens: 2000, Encoder: e}, func(r ushertest.Request) ushertest.Reply {
 		if r.Summarizing() { // of the length that is asked for, and of no use
 			return ushertest.Say(strings.Repeat("blah ", 120))
 		}
@@ -46,6 +50,9 @@ func BenchmarkRecall(b *testing.B) {
 		}
 		id := must(r.store.Import(b.Context(), "", "", turns))
 		must(r.Compact(b.Context(), &supervisor.Session{ID: id}))
+		if e.Open != nil {
+			must(0, r.PrepareRecall(b.Context(), &supervisor.Session{ID: id}))
+		}
 		source := must(r.store.Find(b.Context(), store.Whose{}, id))
 		for _, q := range c.Questions {
 			fork := &supervisor.Session{ID: must(r.store.Fork(b.Context(), source, source.Turns))}
@@ -68,4 +75,5 @@ func BenchmarkRecall(b *testing.B) {
 	b.ReportMetric(100*found/all, "%evidence")
 	b.ReportMetric(bytes/questions/4, "bytes/4")
 	b.ReportMetric(questions, "questions")
+	fmt.Print(100 * found / all)
 }

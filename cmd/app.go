@@ -38,6 +38,8 @@ type app struct {
 	console terminal.Console
 	// resumed is the session that is being gone on with.
 	resumed *store.Session
+	// attach are the paths given to --attach.
+	attach []string
 	// started is set once the command line has been understood.
 	started bool
 	// waitsForEncoder is set by commands that measure routing, and noEncoder tells them once if it is missing.
@@ -89,6 +91,9 @@ func (a *app) whose() store.Whose {
 func (a *app) storePath() string {
 	return cmp.Or(a.settings.store, filepath.Join(a.dirs.data, "usher.db"))
 }
+
+// teamCache is the folder for what is computed from teams' files.
+func (a *app) teamCache() string { return filepath.Join(a.dirs.cache, "routers") }
 
 // openStore fails for --store none, which only conversations can do with.
 func (a *app) openStore(ctx context.Context) (*store.Store, error) {
@@ -230,7 +235,7 @@ func (a *app) newSupervisor(ctx context.Context, team *agents.Team, withStore bo
 		Team: team, Model: o.model, Models: set, SummaryModel: o.summaryModel,
 		Router: supervisor.Router(o.router), HistoryMode: supervisor.HistoryMode(o.historyMode),
 		HistoryTokens: o.historyTokens, ContextTokens: o.contextTokens, MaxTurnTokens: o.maxTurnTokens,
-		CacheDir: filepath.Join(a.dirs.cache, "routers"), NoSpeculation: !o.speculate, Warm: true,
+		CacheDir: a.teamCache(), NoSpeculation: !o.speculate, Warm: true,
 		Encoder: supervisor.Encoder{Choose: a.encoderFor},
 	}
 	var err error

@@ -19,11 +19,16 @@ import (
 func (a *app) askCommand() *cobra.Command {
 	cmd := command("ask [TEXT]", "Take one turn; piped input joins TEXT", cobra.ArbitraryArgs, a.ask)
 	cmd.Long = "Take one turn; piped input joins TEXT. The answer goes to stdout, and who answered to stderr."
-	cmd.Example = "  usher ask \"what is 3pm in London in Tokyo?\"\n  usher ask \"summarize this\" < notes.txt\n  usher ask --continue \"and in Paris?\""
+	cmd.Example = "  usher ask \"what is 3pm in London in Tokyo?\"\n  usher ask \"summarize this\" < notes.txt\n  usher ask --attach lease.pdf \"when can I leave?\"\n  usher ask --continue \"and in Paris?\""
+	a.registerAttach(cmd)
 	return cmd
 }
 
 func (a *app) ask(ctx context.Context, args []string) error {
+	files, err := readFiles(a.attach)
+	if err != nil {
+		return usage(err)
+	}
 	typed, piped, err := a.readMessage(ctx, args)
 	if err != nil {
 		return err
@@ -33,7 +38,7 @@ func (a *app) ask(ctx context.Context, args []string) error {
 		return err
 	}
 	mentioned, typed := s.Team().Mention(typed)
-	message := supervisor.Message{Text: joinMessage(typed, piped), Agent: cmp.Or(mentioned, a.settings.agent)}
+	message := supervisor.Message{Text: joinMessage(typed, piped), Files: files, Agent: cmp.Or(mentioned, a.settings.agent)}
 	return a.takeOne(a.as(ctx), s, session, message)
 }
 
@@ -53,7 +58,7 @@ func (a *app) takeOne(ctx context.Context, s *supervisor.Supervisor, session *su
 func (a *app) readMessage(ctx context.Context, args []string) (typed, piped string, err error) {
 	typed = strings.Join(args, " ")
 	piped, err = a.readPiped(ctx)
-	if err == nil && text.Blank(typed+piped) {
+	if err == nil && text.Blank(typed+piped) && a.attach == nil {
 		err = usagef("there is no message; give it as an argument, or pipe it in")
 	}
 	return typed, piped, err
@@ -81,6 +86,9 @@ func await[T any](ctx context.Context, read func() (T, error)) (T, error) {
 // send takes a turn, and shows it as it happens or prints its record.
 func (a *app) send(ctx context.Context, s *supervisor.Supervisor, session *supervisor.Session, m supervisor.Message, r *terminal.Renderer) (*turn.Record, error) {
 	r.Status("routing")
+	if m.Files != nil {
+		r.Status("reading " + terminal.Plural(len(m.Files), "file"))
+	}
 	defer r.Status("")
 	record, err := s.Send(ctx, session, m, func(e turn.Event) {
 		if !a.settings.json || e.Kind == turn.Notice || e.Kind == turn.Progress {

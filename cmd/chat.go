@@ -23,6 +23,7 @@ func (a *app) chatCommand() *cobra.Command {
 	cmd := command("chat", "Hold a conversation (the default)", cobra.NoArgs, func(ctx context.Context, _ []string) error { return a.chat(ctx) })
 	cmd.Long = "Hold a conversation. Without a terminal it reads one message a line."
 	cmd.Example = "  usher chat --continue\n  usher chat --json < messages.txt"
+	a.registerAttach(cmd)
 	return cmd
 }
 
@@ -34,6 +35,8 @@ type chat struct {
 	renderer   *terminal.Renderer
 	// unstored are this session's turns under --store none.
 	unstored []turn.Record
+	// files wait to go with the next message.
+	files []turn.File
 	// teamStamp is how the team's files stood when they were last read.
 	teamStamp string
 	// interactive is set in a terminal. The first of pending has been asked about there, at asked.
@@ -45,12 +48,16 @@ type chat struct {
 var errLeave = errors.New("the user has left")
 
 func (a *app) chat(ctx context.Context) error {
+	files, err := readFiles(a.attach)
+	if err != nil {
+		return usage(err)
+	}
 	s, session, err := a.openSupervisor(ctx)
 	if err != nil {
 		return err
 	}
 	ctx = a.as(ctx)
-	c := &chat{app: a, supervisor: s, session: session, teamStamp: s.Team().Stamp()}
+	c := &chat{app: a, supervisor: s, session: session, files: files, teamStamp: s.Team().Stamp()}
 	c.interactive = terminal.IsTerminal(a.in) && terminal.IsTerminal(a.out.File) && !a.settings.json
 	if c.interactive {
 		return c.inTerminal(ctx)
@@ -166,8 +173,10 @@ func (c *chat) handle(ctx context.Context, e terminal.Entry) error {
 	return nil
 }
 
+// messageOf gives a message the files that are waiting.
 func (c *chat) messageOf(e terminal.Entry) supervisor.Message {
-	m := supervisor.Message{Text: e.Text}
+	m := supervisor.Message{Text: e.Text, Files: c.files}
+	c.files = nil
 	if !e.Pasted {
 		m.Agent, m.Text = c.supervisor.Team().Mention(e.Text)
 		if rest, escaped := strings.CutPrefix(m.Text, "/"); escaped && slashWord.MatchString(rest) {

@@ -101,7 +101,7 @@ func (a *app) findEncoder(name, why string) (supervisor.Encoder, error) {
 		loaded, err := source.Open(context.Background(), nil)
 		return supervisor.Encoder{Present: true, Open: func(context.Context) (routing.Encoder, error) { return loaded, nil }}, err
 	}
-	notice := fmt.Sprintf("fetching the sentence encoder %s for routing, once (--encoder none does without)", source.Repo)
+	notice := fmt.Sprintf("fetching the sentence encoder %s, once (--encoder none does without)", source.Repo)
 	if why != "" {
 		notice = fmt.Sprintf("%s, so %s", why, notice)
 	}

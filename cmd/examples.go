@@ -139,7 +139,7 @@ func fewExamples(team *agents.Team) string {
 	var few []string
 	least := enough
 	for _, path := range team.Specialists() {
-		if counts[path] < enough {
+		if a, _ := team.Agent(path); counts[path] < enough && a.Knowledge == nil {
 			few = append(few, fmt.Sprintf("%s has %d", path, counts[path]))
 			least = min(least, counts[path])
 		}

@@ -37,13 +37,50 @@ func (m machine) expectFormat3() {
 	holds(m.t, m.chat([]string{"/approve"}, "--user", "second", "-c"), "asks to run bank__pay", `"paid"`)
 }
 
+// expectFormat4 also checks a third user's titled session with an attachment, and their token with a limit.
+func (m machine) expectFormat4() {
+	m.expect(`The lease`, "sessions", "list", "--user", "third")
+	m.expect(`"turns_per_minute":5`, "tokens", "list", "--json")
+	m.expect(`Cats are allowed`, "ask", "--user", "third", "-c", "-a", "general", "cats?")
+	m.expectFormat3()
+}
+
 func TestFormat2Opens(t *testing.T) { newMachine(t).withCopyOf("2.db").expectFormat2() }
 func TestFormat3Opens(t *testing.T) { newMachine(t).withCopyOf("3.db").expectFormat3() }
+func TestFormat4Opens(t *testing.T) { newMachine(t).withCopyOf("4.db").expectFormat4() }
 
-func TestFormat3OpensOnPostgreSQL(t *testing.T) {
+func TestFormat3OpensOnPostgreSQL(t *testing.T) { onPostgres(t, "3.sql").expectFormat3() }
+func TestFormat4OpensOnPostgreSQL(t *testing.T) { onPostgres(t, "4.sql").expectFormat4() }
+
+// onPostgres returns a machine whose store has a fixture, and then what more statements do.
+func onPostgres(t *testing.T, fixture string, more ...string) machine {
 	url := need.Postgres(t).URL
-	db := must(sql.Open("pgx", url))
-	must(db.ExecContext(t.Context(), string(must(os.ReadFile("testdata/formats/3.sql")))))
-	must(0, db.Close())
-	newMachine(t, "USHER_STORE="+url).expectFormat3()
+	execute(t, "pgx", url, string(must(os.ReadFile(filepath.Join("testdata", "formats", fixture)))))
+	execute(t, "pgx", url, more...)
+	return newMachine(t, "USHER_STORE="+url)
+}
+
+func execute(t *testing.T, driver, address string, statements ...string) {
+	db := must(sql.Open(driver, address))
+	defer db.Close()
+	for _, statement := range statements {
+		must(db.ExecContext(t.Context(), statement))
+	}
+}
+
+func TestOldTurnsWithAClientsHistoryAreKeptFromTheirToken(t *testing.T) {
+	// This is how format 3 recorded a request that had a client's own history.
+	const request = `INSERT INTO blobs (session, hash, text)
+		SELECT key, 'h', '{"setup":"s","parts":[{"mark":"client''s history","role":"user"}]}' FROM sessions WHERE owner = 'second'`
+	check := func(m machine) {
+		m.expect(`\A\z`, "sessions", "list", "--json", "--user", "second")
+		m.expect(`"user":"second".*"shared":true`, "sessions", "list", "--json")
+		m.expectFormat2()
+	}
+	t.Run("sqlite", func(t *testing.T) {
+		m := newMachine(t).withCopyOf("3.db")
+		execute(t, "sqlite", filepath.Join(m.home, "usher.db"), request)
+		check(m)
+	})
+	t.Run("postgres", func(t *testing.T) { check(onPostgres(t, "3.sql", request)) })
 }

@@ -158,6 +158,8 @@ func printRequest(w io.Writer, st terminal.Style, n int, call *turn.Step, r *his
 			heading += " from turns " + strings.Trim(fmt.Sprint(call.View.Recalled), "[]")
 		case b.Mark == history.Withheld:
 			b.Text = "(not stored)"
+		case b.Images != nil:
+			heading += " with " + terminal.Plural(len(b.Images), "image")
 		case b.Message != nil:
 			b.Text = compactJSON(b.Message.Content)
 		}

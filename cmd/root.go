@@ -63,8 +63,9 @@ func (a *app) rootCommand() *cobra.Command {
 	root.SetErr(a.err)
 	a.settings.register(root.PersistentFlags())
 	root.AddCommand(a.chatCommand(), a.askCommand(), a.approveCommand(), a.denyCommand(), a.sessionsCommand(), a.artifactsCommand(), a.memoryCommand(), a.doctorCommand(),
-		a.inspectCommand(), a.statsCommand(), a.initCommand(), a.agentsCommand(), a.examplesCommand(), a.routeCommand(), a.evalCommand(), a.tuneCommand(), a.replayCommand(), a.reviewCommand(), a.learnedCommand(),
+		a.inspectCommand(), a.statsCommand(), a.initCommand(), a.agentsCommand(), a.examplesCommand(), a.indexCommand(), a.routeCommand(), a.evalCommand(), a.tuneCommand(), a.replayCommand(), a.reviewCommand(), a.learnedCommand(),
 		a.serveCommand(), a.tokensCommand(), a.uiCommand(), a.mcpCommand())
+	a.registerAttach(root)
 	a.registerCompletions(root)
 	return root
 }

@@ -78,7 +78,7 @@ func (s *settings) register(f *pflag.FlagSet) {
 	f.BoolVar(&s.json, "json", false, "print JSON")
 	f.BoolVarP(&s.verbose, "verbose", "v", false, "show reasoning and every step as it happens")
 	f.StringVar(&s.router, "router", "auto", "who chooses the agent: auto, model or local")
-	f.StringVar(&s.encoder, "encoder", "auto", "the local router's sentence encoder: auto, english, multilingual, none, a Hugging Face `repository` or a folder")
+	f.StringVar(&s.encoder, "encoder", "auto", "the sentence encoder, for routing, documents and recall: auto, english, multilingual, none, a Hugging Face `repository` or a folder")
 	f.BoolVar(&s.speculate, "speculate", true, "start the likeliest specialist beside a routing call")
 	f.StringVar(&s.historyMode, "history-mode", "summarize", "what becomes of old turns: summarize or trim")
 	f.IntVar(&s.historyTokens, "history-tokens", 0, "the most history a call gets (default 8000, or less on a slow model)")

@@ -30,6 +30,7 @@ func (c *chat) slashes() []slash {
 	return []slash{
 		{"help", "", "show this", c.help},
 		{"agents", "", "list the team", c.agents},
+		{"attach", "FILE", "send an image or a document with the next message", c.attachFile},
 		{"who", "", "show who answered the last turn", c.who},
 		{"why", "", "show why, and what each step took", c.why},
 		{"history", "", "show this session, with tool calls", c.history},
@@ -213,7 +214,7 @@ func (c *chat) retry(ctx context.Context, _ io.Writer, _ string) error {
 	if err != nil {
 		return err
 	}
-	m := supervisor.Message{Text: last.Input, Agent: c.settings.agent}
+	m := supervisor.Message{Text: last.Input, Attached: last.Attachments, Agent: c.settings.agent}
 	if _, err := c.supervisor.Team().Agent(last.Agent()); err == nil && last.Route.By == turn.ByUser {
 		m.Agent = last.Agent()
 		m.Corrects = last.Route.Corrected

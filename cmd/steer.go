@@ -20,7 +20,7 @@ func (c *chat) reroute(ctx context.Context, _ io.Writer, name string) error {
 	if err != nil {
 		return err
 	}
-	return c.sayAgain(ctx, supervisor.Message{Text: last.Input, Agent: agent, Corrects: true})
+	return c.sayAgain(ctx, supervisor.Message{Text: last.Input, Attached: last.Attachments, Agent: agent, Corrects: true})
 }
 
 func (c *chat) pin(ctx context.Context, w io.Writer, name string) error {

@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"path/filepath"
 	"slices"
 	"strings"
 
@@ -39,6 +40,7 @@ type member struct {
 	Model       string     `json:"model,omitempty"`
 	Fallback    string     `json:"fallback,omitempty"`
 	Tools       []toolInfo `json:"tools,omitempty"`
+	Knowledge   []string   `json:"knowledge,omitempty"`
 }
 
 type toolInfo struct {
@@ -110,6 +112,12 @@ func (a *app) survey(ctx context.Context, s *survey, team *agents.Team, prefix s
 	for _, agent := range team.Agents {
 		m := member{Name: prefix + agent.Name, Description: agent.Description, Aliases: agent.Aliases, Default: agent.Name == team.DefaultName(), Fallback: agent.Fallback}
 		m.Model = cmp.Or(agent.Model, a.settings.model)
+		for _, path := range agent.Knowledge {
+			if inside, err := filepath.Rel(team.Dir, path); err == nil && filepath.IsLocal(inside) {
+				path = inside
+			}
+			m.Knowledge = append(m.Knowledge, path)
+		}
 		if agent.Team != nil {
 			m.Team = true
 			m.Model = agent.Team.Model
@@ -168,6 +176,9 @@ func printTeam(w io.Writer, st terminal.Style, members []member) {
 		var names []string
 		for _, t := range m.Tools {
 			names = append(names, t.Name+map[string]string{"user": " (asks)", "operator": " (asks an operator)"}[t.Approval])
+		}
+		if m.Knowledge != nil {
+			fmt.Fprintf(w, "%s  %s\n", indent, st.Faint("knowledge: "+text.Plain(strings.Join(m.Knowledge, ", "))))
 		}
 		if names != nil {
 			fmt.Fprintf(w, "%s  %s\n", indent, st.Faint("tools: "+text.Plain(strings.Join(names, ", "))))

@@ -12,6 +12,7 @@ import (
 	"github.com/anthropics/anthropic-sdk-go/v2/packages/param"
 	"github.com/firebase/genkit/go/ai"
 
+	"github.com/usher/usher/internal/dataurl"
 	"github.com/usher/usher/internal/jsonvalue"
 	"github.com/usher/usher/models/model"
 )
@@ -153,7 +154,14 @@ func claudeBlocks(m *ai.Message) (blocks []anthropic.ContentBlockParamUnion) {
 			r := p.ToolRequest
 			blocks = append(blocks, anthropic.NewToolUseBlock(r.Ref, json.RawMessage(jsonvalue.String(r.Input)), r.Name))
 		case p.IsToolResponse():
-			blocks = append(blocks, anthropic.NewToolResultBlock(p.ToolResponse.Ref, model.OutputOf(p.ToolResponse), false))
+			result := anthropic.NewToolResultBlock(p.ToolResponse.Ref, model.OutputOf(p.ToolResponse), false)
+			for _, address := range model.ImagesIn(p) {
+				image := anthropic.NewImageBlockBase64(dataurl.Split(address)).OfImage
+				result.OfToolResult.Content = append(result.OfToolResult.Content, anthropic.ToolResultBlockParamContentUnion{OfImage: image})
+			}
+			blocks = append(blocks, result)
+		case p.IsMedia():
+			blocks = append(blocks, anthropic.NewImageBlockBase64(dataurl.Split(p.Text)))
 		case signed:
 			blocks = append(blocks, anthropic.NewThinkingBlock(signature, p.Text))
 		case isRedacted:

@@ -101,11 +101,26 @@ func chatMessages(call *model.Call) (messages []openai.ChatCompletionMessagePara
 			for _, part := range m.Content {
 				messages = append(messages, openai.ToolMessage(model.OutputOf(part.ToolResponse), part.ToolResponse.Ref))
 			}
+			// Only a user's message can hold an image, and some servers let none follow a result.
+			if images := model.ImagesIn(m.Content...); images != nil {
+				messages = append(messages, openai.AssistantMessage("I will look at the images."), userMessage("These are the images of the tools' results.", images))
+			}
 		default:
-			messages = append(messages, openai.UserMessage(m.Text()))
+			messages = append(messages, userMessage(m.Text(), model.ImagesIn(m.Content...)))
 		}
 	}
 	return messages
+}
+
+func userMessage(text string, images []string) openai.ChatCompletionMessageParamUnion {
+	if images == nil { // not every server takes a list of parts
+		return openai.UserMessage(text)
+	}
+	parts := []openai.ChatCompletionContentPartUnionParam{openai.TextContentPart(text)}
+	for _, address := range images {
+		parts = append(parts, openai.ImageContentPart(openai.ChatCompletionContentPartImageImageURLParam{URL: address}))
+	}
+	return openai.UserMessage(parts)
 }
 
 func assistantMessage(call *model.Call, m *ai.Message) openai.ChatCompletionMessageParamUnion {

@@ -15,6 +15,7 @@ import (
 	"github.com/firebase/genkit/go/ai"
 	"google.golang.org/genai"
 
+	"github.com/usher/usher/internal/dataurl"
 	"github.com/usher/usher/internal/jsonvalue"
 	"github.com/usher/usher/models/model"
 )
@@ -172,6 +173,11 @@ func geminiContent(m *ai.Message, ids map[string]string) *genai.Content {
 			continue
 		}
 		content.Parts = append(content.Parts, part)
+	}
+	// A result's images follow it, since only the newer models take them within it.
+	for _, address := range model.ImagesIn(m.Content...) {
+		mediaType, data, _ := dataurl.Decode(address) // usher has written it
+		content.Parts = append(content.Parts, genai.NewPartFromBytes(data, mediaType))
 	}
 	return content
 }

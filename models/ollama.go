@@ -4,6 +4,7 @@ import (
 	"errors"
 	"io"
 
+	"github.com/usher/usher/internal/dataurl"
 	"github.com/usher/usher/internal/fetch"
 
 	"cmp"
@@ -57,6 +58,7 @@ func openOllama(ctx context.Context, m *model.Model, e endpoint) error {
 	p.profile = profileOf(shown, e.window)
 	p.thinks = slices.Contains(shown.Capabilities, ollamamodel.CapabilityThinking)
 	p.thinking = shown.Thinking
+	p.profile.TextOnly = !slices.Contains(shown.Capabilities, ollamamodel.CapabilityVision)
 	m.Profile = p.profile
 	if !slices.Contains(shown.Capabilities, ollamamodel.CapabilityTools) {
 		m.PromptTools()
@@ -177,10 +179,10 @@ func (p *ollama) request(call *model.Call) *api.ChatRequest {
 		chat.Tools = append(chat.Tools, ollamaTool(t))
 	}
 	for _, m := range call.Messages {
-		message := api.Message{Role: string(m.Role), Content: textOf(m, (*ai.Part).IsText), Thinking: textOf(m, (*ai.Part).IsReasoning)}
+		message := api.Message{Role: string(m.Role), Content: textOf(m, (*ai.Part).IsText), Thinking: textOf(m, (*ai.Part).IsReasoning), Images: ollamaImages(m.Content...)}
 		for _, part := range m.Content {
 			if r := part.ToolResponse; part.IsToolResponse() {
-				chat.Messages = append(chat.Messages, api.Message{Role: "tool", Content: model.OutputOf(r), ToolName: r.Name, ToolCallID: r.Ref})
+				chat.Messages = append(chat.Messages, api.Message{Role: "tool", Content: model.OutputOf(r), ToolName: r.Name, ToolCallID: r.Ref, Images: ollamaImages(part)})
 			} else if r := part.ToolRequest; part.IsToolRequest() {
 				message.ToolCalls = append(message.ToolCalls, ollamaCall(r, len(message.ToolCalls)))
 			}
@@ -193,6 +195,14 @@ func (p *ollama) request(call *model.Call) *api.ChatRequest {
 		}
 	}
 	return chat
+}
+
+func ollamaImages(parts ...*ai.Part) (images []api.ImageData) {
+	for _, address := range model.ImagesIn(parts...) {
+		_, data, _ := dataurl.Decode(address) // usher has written it
+		images = append(images, data)
+	}
+	return images
 }
 
 // think returns the amount of thinking to ask for, or nil to leave it to the model. Most models have only on and off, and some only levels.

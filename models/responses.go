@@ -72,9 +72,7 @@ func inputItems(messages []*ai.Message, marks bool) (items responses.ResponseInp
 			items = append(items, outputItems(m)...)
 		case ai.RoleTool:
 			for _, part := range m.Content {
-				result := responses.ResponseInputItemParamOfFunctionCallOutput(model.OutputOf(part.ToolResponse))
-				result.OfFunctionCallOutput.CallID = openai.String(part.ToolResponse.Ref)
-				items = append(items, result)
+				items = append(items, resultItem(part.ToolResponse))
 			}
 		default:
 			text := &responses.ResponseInputTextParam{Text: m.Text()}
@@ -82,10 +80,27 @@ func inputItems(messages []*ai.Message, marks bool) (items responses.ResponseInp
 				text.PromptCacheBreakpoint = responses.NewResponseInputTextPromptCacheBreakpointParam()
 			}
 			content := responses.ResponseInputMessageContentListParam{{OfInputText: text}}
+			for _, address := range model.ImagesIn(m.Content...) {
+				image := &responses.ResponseInputImageParam{ImageURL: openai.String(address), Detail: responses.ResponseInputImageDetailAuto}
+				content = append(content, responses.ResponseInputContentUnionParam{OfInputImage: image})
+			}
 			items = append(items, responses.ResponseInputItemParamOfMessage(content, responses.EasyInputMessageRole(m.Role)))
 		}
 	}
 	return items
+}
+
+func resultItem(r *ai.ToolResponse) responses.ResponseInputItemUnionParam {
+	item := responses.ResponseInputItemParamOfFunctionCallOutput(model.OutputOf(r))
+	if images := model.ImagesIn(r.Content...); images != nil {
+		parts := responses.ResponseFunctionCallOutputItemListParam{{OfInputText: &responses.ResponseInputTextContentParam{Text: model.OutputOf(r)}}}
+		for _, address := range images {
+			parts = append(parts, responses.ResponseFunctionCallOutputItemUnionParam{OfInputImage: &responses.ResponseInputImageContentParam{ImageURL: openai.String(address)}})
+		}
+		item = responses.ResponseInputItemParamOfFunctionCallOutput(parts)
+	}
+	item.OfFunctionCallOutput.CallID = openai.String(r.Ref)
+	return item
 }
 
 // outputItems writes what the model has said, in the order in which it said it.

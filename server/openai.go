@@ -99,6 +99,7 @@ func (h *Handler) complete(c *call) error {
 	}
 	reply.Agent = record.Agent()
 	reply.Agents = record.Agents()
+	reply.Sources = record.Sources
 	reply.Usage = usageOf(record.Usage)
 	reply.Choices = []choice{{Message: &said{agents.Assistant, record.Text()}, FinishReason: finishReasonOf(record)}}
 	c.w.Header().Set(agentHeader, (&url.URL{Path: record.Agent()}).EscapedPath()) // a header is ASCII, and a name need not be
@@ -141,10 +142,12 @@ func (h *Handler) streamCompletion(c *call, m supervisor.Message, chunk completi
 	}
 	chunk.Agent = record.Agent()
 	chunk.Agents = record.Agents()
+	chunk.Sources = record.Sources
 	chunk.Choices = []choice{{Delta: new(said), FinishReason: finishReasonOf(record)}}
 	if usageApart {
 		s.event(chunk)
 		chunk.Choices = []choice{}
+		chunk.Sources = nil
 	}
 	chunk.Usage = usageOf(record.Usage)
 	s.event(chunk)

@@ -55,7 +55,7 @@ func TestOpenAIsErrors(t *testing.T) {
 	s := newSite(t)
 	s.do(chatPath, chatOf("gpt", "hi")).is(404, `"code":"model_not_found"`, `"param":null`)
 	s.do(chatPath, chatOf("usher", "hi", "there")).is(400, `"type":"invalid_request_error"`, "must be the user's")
-	s.do(chatPath, `{"model": "usher", "messages": [{"role": "user", "content": [{"type": "image_url"}]}]}`).is(400, "only text")
+	s.do(chatPath, `{"model": "usher", "messages": [{"role": "user", "content": [{"type": "image_url"}]}]}`).is(400, "the image_url part cannot be attached")
 	s.do(chatPath, `{"model": "General", "stop": null, "messages": [{"role": "user", "content": [{"type": "text", "text": "parts"}]}]}`).is(200, "saw 2: parts")
 	streaming := func(body string) string { return `{"stream": true, ` + body[1:] }
 	s.do(chatPath, streaming(chatOf("general", "fail"))).is(400, `"type":"invalid_request_error"`, "the model refused").lacks("LEAK")

@@ -9,8 +9,10 @@ import (
 
 	"github.com/firebase/genkit/go/ai"
 	"github.com/firebase/genkit/go/core/status"
+	"github.com/tidwall/gjson"
 
 	"github.com/usher/usher/internal/text"
+	"github.com/usher/usher/knowledge"
 	"github.com/usher/usher/models/model"
 	"github.com/usher/usher/supervisor"
 	"github.com/usher/usher/supervisor/turn"
@@ -46,20 +48,45 @@ type chatRequest struct {
 // content is a text, or a list of parts.
 type content []*ai.Part
 
+type contentPart struct {
+	Type, Text string
+	// Image is an object with the URL, or from some clients the URL itself.
+	Image json.RawMessage `json:"image_url"`
+	File  struct {
+		Name string `json:"filename"`
+		Data string `json:"file_data"`
+	}
+}
+
+// media returns a part that is not text as Genkit has it. One with no data, such as a file's ID, is refused when it is read.
+func (p contentPart) media() *ai.Part {
+	image := gjson.ParseBytes(p.Image)
+	address := cmp.Or(image.Get("url").Str, image.Str, p.File.Data)
+	if p.File.Data != "" && !strings.Contains(text.Head(address, 100), ":") { // some clients send bare base64
+		address = "data:;base64," + address
+	}
+	part := ai.NewMediaPart("", address)
+	part.Metadata = map[string]any{"name": p.File.Name}
+	if address == "" {
+		part.Metadata["name"] = cmp.Or(p.File.Name, "the "+p.Type+" part")
+	}
+	return part
+}
+
 func (c *content) UnmarshalJSON(data []byte) error {
 	var whole string
 	if json.Unmarshal(data, &whole) == nil {
 		*c = content{ai.NewTextPart(whole)}
 		return nil
 	}
-	var parts []struct{ Type, Text string }
+	var parts []contentPart
 	if json.Unmarshal(data, &parts) != nil {
 		return errors.New("content must be a text or a list of parts")
 	}
 	for i, part := range parts {
 		switch {
 		case part.Type != "text":
-			*c = append(*c, ai.NewMediaPart(part.Type, ""))
+			*c = append(*c, part.media())
 		case i > 0: // in this protocol each part starts a line
 			*c = append(*c, ai.NewTextPart("\n"+part.Text))
 		default:
@@ -70,15 +97,24 @@ func (c *content) UnmarshalJSON(data []byte) error {
 }
 
 // asText names the parts that are not text. A client sends its whole history again, with
-// any image that was refused before, and that must not have every later message refused too.
+// any file that was refused before, and that must not have every later message refused too.
 func (c content) asText() (parts []*ai.Part) {
 	for _, part := range c {
 		if part.IsMedia() {
-			part = ai.NewTextPart("\n[an attachment, which cannot be shown]\n")
+			part = ai.NewTextPart("\n[an attachment]\n")
 		}
 		parts = append(parts, part)
 	}
 	return parts
+}
+
+// files returns those of an earlier message that are within the limits.
+func (c content) files() (files []turn.File) {
+	for _, part := range c {
+		one, _ := turn.Message{Parts: []*ai.Part{part}}.AllFiles() // it was refused at its time
+		files = append(files, one...)
+	}
+	return files
 }
 
 // reasoningOf returns the amount that is nearest to one of OpenAI's efforts.
@@ -111,6 +147,7 @@ func (r chatRequest) message() (m supervisor.Message, err error) {
 	if len(r.Stop) > 0 && r.Stop[0] != "" {
 		client.Settings.StopSequences = r.Stop
 	}
+	client.Files = map[int][]turn.File{}
 	client.Settings.Reasoning = reasoningOf(r.ReasoningEffort)
 	for i, said := range r.Messages {
 		written, err := turn.Message{Parts: said.Content.asText()}.Input()
@@ -126,21 +163,25 @@ func (r chatRequest) message() (m supervisor.Message, err error) {
 			if err != nil {
 				return m, invalid("messages[%d]: %s", i, text.Line(err.Error(), 200))
 			}
+			if said.Role == agents.User {
+				client.Files[len(client.Turns)] = said.Content.files()
+			}
 		}
 	}
 	return supervisor.Message{Parts: r.Messages[last].Content, ClientHistory: client, Unattended: true}, nil
 }
 
-// completion is a whole reply, or one chunk of a streamed one. Agent and Agents are ours.
+// completion is a whole reply, or one chunk of a streamed one. Agent, Agents and Sources are ours.
 type completion struct {
-	ID      string   `json:"id"`
-	Object  string   `json:"object"`
-	Created int64    `json:"created"`
-	Model   string   `json:"model"`
-	Agent   string   `json:"agent,omitempty"`
-	Agents  []string `json:"agents,omitempty"`
-	Choices []choice `json:"choices"`
-	Usage   *usage   `json:"usage,omitempty"`
+	ID      string             `json:"id"`
+	Object  string             `json:"object"`
+	Created int64              `json:"created"`
+	Model   string             `json:"model"`
+	Agent   string             `json:"agent,omitempty"`
+	Agents  []string           `json:"agents,omitempty"`
+	Sources []knowledge.Source `json:"sources,omitempty"`
+	Choices []choice           `json:"choices"`
+	Usage   *usage             `json:"usage,omitempty"`
 }
 
 type choice struct {

@@ -24,7 +24,7 @@ import (
 
 // The defaults of [Config].
 const (
-	DefaultMaxBodyBytes = 10 << 20
+	DefaultMaxBodyBytes = 32 << 20
 	DefaultMaxTurns     = 1024
 )
 
@@ -43,7 +43,7 @@ type Config struct {
 	// Origins are the other sites, such as https://app.example.com, whose pages may call it.
 	Origins []string
 
-	// MaxBodyBytes defaults to 10 MiB, and MaxTurns, the most under way at once, to 1,024.
+	// MaxBodyBytes defaults to 32 MiB, which holds the largest file in base64, and MaxTurns, the most under way at once, to 1,024.
 	MaxBodyBytes int64
 	MaxTurns     int
 	// Quota limits each user, where their token has no limit of its own. AtOnce defaults to 32 and PerMinute to 600,

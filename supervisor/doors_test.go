@@ -154,9 +154,9 @@ func TestBothDoorsRouteAnswerAndRemember(t *testing.T) {
 func TestBothDoorsRefuseTheSame(t *testing.T) {
 	eachDoor(t, false, misleading, echoing, func(t *testing.T, send door) {
 		for want, m := range map[string]supervisor.Message{
-			"empty":       {Text: " \n"},
-			"nobody":      {Text: "hi", Agent: "nobody"},
-			`"image/png"`: {Text: "hi", Parts: []*ai.Part{ai.NewMediaPart("image/png", "data:image/png;base64,AA==")}},
+			"empty":              {Text: " \n"},
+			"nobody":             {Text: "hi", Agent: "nobody"},
+			"cannot be attached": {Text: "hi", Parts: []*ai.Part{ai.NewMediaPart("image/png", "data:image/png;base64,AA==")}},
 		} {
 			contains(t, fmt.Sprint(send(m).err), want)
 		}

@@ -56,7 +56,24 @@ func (s *Supervisor) Compact(ctx context.Context, in *Session) (turn.Summary, er
 
 // Wait returns when the summaries under way are stored, or ctx ends. Its error
 // is why the latest was dropped, which loses nothing but the summary.
-func (s *Supervisor) Wait(ctx context.Context) error { return s.summarizer.Wait(ctx) }
+func (s *Supervisor) Wait(ctx context.Context) error {
+	s.vectors.Wait(ctx)
+	return s.summarizer.Wait(ctx)
+}
+
+// PrepareRecall returns when every turn of a stored session has its vector, or says why recall goes by words alone.
+// It is optional: the vectors are otherwise made in the background, once turns have left the view.
+func (s *Supervisor) PrepareRecall(ctx context.Context, in *Session) error {
+	transcript, err := s.sessions.Transcript("recall")
+	if err != nil {
+		return err
+	}
+	id, _, err := s.Locate(ctx, in)
+	if err != nil {
+		return err
+	}
+	return s.vectors.Embed(ctx, transcript, id)
+}
 
 // Correct teaches the router that turn n of a stored session should have gone to an agent.
 func (s *Supervisor) Correct(ctx context.Context, in *Session, n int, agent string) error {

@@ -15,6 +15,8 @@ import (
 
 	"github.com/usher/usher/agents"
 	"github.com/usher/usher/internal/background"
+	"github.com/usher/usher/knowledge"
+	"github.com/usher/usher/knowledge/document"
 	"github.com/usher/usher/supervisor/history"
 	"github.com/usher/usher/supervisor/internal/llm"
 	"github.com/usher/usher/supervisor/internal/session"
@@ -82,7 +84,7 @@ type Config struct {
 	SummaryModel string
 	// MaxTurnTokens is the most that one turn may spend. Default 200,000.
 	MaxTurnTokens int
-	// Encoder defaults to none, with which the local router reads words alone.
+	// Encoder defaults to none, with which routing, documents and recall go by words alone.
 	Encoder Encoder
 	// CacheDir keeps what is computed from the team's files. Default none.
 	CacheDir string
@@ -109,6 +111,8 @@ type Supervisor struct {
 	router      atomic.Pointer[routing.Router]
 	specialists *specialist.Runner
 	summarizer  *history.Summarizer
+	vectors     *history.Vectors
+	reader      *document.Reader
 	models      *llm.Client
 	// background has detached turns, and the work that is done between turns.
 	background *background.Group
@@ -131,12 +135,16 @@ func New(g *genkit.Genkit, c Config) (*Supervisor, error) {
 		Limits:        limits,
 		Middleware:    c.Middleware,
 	})
+	s.reader = newReader(c.CacheDir)
+	s.vectors = history.NewVectors(func() *knowledge.Embedder { return s.router.Load().Library().Embedder() }, s.background)
 	s.sessions = session.New(session.Config{
 		Store:        c.Store,
 		Summaries:    c.HistoryMode == Summarize,
 		HistoryBytes: s.historyBytes,
 		InitialState: c.InitialState,
 		MaxTokens:    c.MaxTurnTokens,
+		Reader:       s.reader,
+		Vectors:      s.vectors,
 	})
 	s.summarizer = history.NewSummarizer(history.SummarizerConfig{
 		Models:     s.models,
@@ -201,4 +209,7 @@ func (s *Supervisor) SetModel(ctx context.Context, name string) error {
 }
 
 // Close cancels detached turns, and abandons summaries for a later process to take up. It leaves the team and the store open.
-func (s *Supervisor) Close() { s.background.Stop() }
+func (s *Supervisor) Close() {
+	s.background.Stop()
+	s.reader.Close()
+}

@@ -2,9 +2,14 @@ package supervisor
 
 import (
 	"cmp"
+	"context"
 	"fmt"
 
 	"github.com/usher/usher/agents"
+	"github.com/usher/usher/internal/background"
+	"github.com/usher/usher/internal/cache"
+	"github.com/usher/usher/knowledge"
+	"github.com/usher/usher/knowledge/document"
 	"github.com/usher/usher/supervisor/history"
 	"github.com/usher/usher/supervisor/routing"
 )
@@ -24,6 +29,11 @@ func (s *Supervisor) SetTeam(team *agents.Team) error {
 
 // Prepare starts in the background what routing will need, so that a first message finds it ready. It is optional.
 func (s *Supervisor) Prepare() { s.router.Load().Prepare() }
+
+// AwaitEncoder returns when the encoder has read the team's examples and documents, or says why it cannot. No turn needs that.
+func (s *Supervisor) AwaitEncoder(ctx context.Context) error {
+	return s.router.Load().AwaitEncoder(ctx, nil)
+}
 
 // RouterOptions are the choices for [Supervisor.Router].
 type RouterOptions struct {
@@ -49,8 +59,9 @@ func (s *Supervisor) Router(team *agents.Team, o RouterOptions) (*routing.Router
 		if err != nil {
 			return nil, err
 		}
-		config.Encoder = chosen
+		config.Encoder = chosen.Shared()
 	}
+	config.Library = newLibrary(team, config.Encoder, s.config.CacheDir, s.reader, s.background)
 	if o.Learned {
 		config.Lessons, _ = s.config.Store.(routing.LessonStore)
 	}
@@ -62,6 +73,30 @@ func (s *Supervisor) Router(team *agents.Team, o RouterOptions) (*routing.Router
 		return nil, err
 	}
 	return router, nil
+}
+
+// NewLibrary returns a team's documents as a supervisor with that [Config.Encoder] and [Config.CacheDir]
+// would search them, for a program that only indexes. Release ends its work.
+func NewLibrary(team *agents.Team, source Encoder, cacheDir string) (library *knowledge.Library, release func()) {
+	reader := newReader(cacheDir)
+	group := background.NewGroup()
+	return newLibrary(team, source, cacheDir, reader, group), func() {
+		group.Stop()
+		reader.Close()
+	}
+}
+
+func newReader(cacheDir string) *document.Reader {
+	return &document.Reader{CacheDir: string(cache.Dir(cacheDir).Sub("pdf"))}
+}
+
+func newLibrary(team *agents.Team, source Encoder, cacheDir string, reader *document.Reader, group *background.Group) *knowledge.Library {
+	config := knowledge.Config{Dir: team.Dir, CacheDir: string(cache.Dir(cacheDir).Sub("knowledge")), Reader: reader, Background: group}
+	if source.Open != nil {
+		open := func(ctx context.Context) (knowledge.Encoder, error) { return source.Open(ctx) }
+		config.Embedder = knowledge.NewEmbedder(open, source.Present, group)
+	}
+	return knowledge.New(config)
 }
 
 func (s *Supervisor) validateModels(team *agents.Team) error {

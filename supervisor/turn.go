@@ -107,6 +107,7 @@ func routingRequest(t openTurn) routing.Request {
 	return routing.Request{
 		Message:       t.Record.Input,
 		Conversation:  t.Conversation,
+		Attachments:   t.Record.Attachments,
 		ClientHistory: t.Client != nil,
 		Named:         t.Named,
 		Corrects:      t.Corrects,
@@ -125,6 +126,8 @@ func (s *Supervisor) specialistTurn(t openTurn) *specialist.Turn {
 		Conversation:   t.Conversation,
 		Past:           t.Past,
 		Facts:          t.Facts,
+		Library:        t.router.Library(),
+		Attachments:    t.Attachments(),
 		Client:         t.Client,
 		Meter:          t.Meter,
 		Claims:         t.Claims,

@@ -15,7 +15,9 @@ import (
 	"github.com/firebase/genkit/go/ai"
 	"github.com/modelcontextprotocol/go-sdk/mcp"
 
+	"github.com/usher/usher/internal/dataurl"
 	"github.com/usher/usher/internal/text"
+	"github.com/usher/usher/knowledge/picture"
 )
 
 // callFor bounds one call of an MCP tool.
@@ -83,7 +85,7 @@ func (t mcpTool) RunRawMultipart(ctx context.Context, input any) (*ai.MultipartT
 func (s *MCPServer) toolOf(t *mcp.Tool) ai.Tool {
 	harmless := t.Annotations != nil && t.Annotations.ReadOnlyHint
 	schema, _ := t.InputSchema.(map[string]any)
-	tool := mcpTool{ai.NewTool(qualify(s.name, t.Name), t.Description, func(ctx *ai.ToolContext, arguments any) (string, error) {
+	tool := mcpTool{ai.NewMultipartTool(qualify(s.name, t.Name), t.Description, func(ctx *ai.ToolContext, arguments any) (*ai.MultipartToolResponse, error) {
 		if exact := ctx.Value(argumentsKey{}); exact != nil {
 			arguments = exact
 		}
@@ -96,26 +98,40 @@ func (s *MCPServer) toolOf(t *mcp.Tool) ai.Tool {
 }
 
 // call is made again on a new connection only if it cannot have had an effect.
-func (s *MCPServer) call(ctx context.Context, params *mcp.CallToolParams, harmless bool) (string, error) {
+func (s *MCPServer) call(ctx context.Context, params *mcp.CallToolParams, harmless bool) (*ai.MultipartToolResponse, error) {
 	ctx, cancel := context.WithTimeout(ctx, callFor)
 	defer cancel()
 	for first := true; ; first = false {
 		c, err := s.connection(ctx)
 		if err != nil {
-			return "", fmt.Errorf("the server is not available: %w", err)
+			return nil, fmt.Errorf("the server is not available: %w", err)
 		}
 		result, err := c.CallTool(ctx, params)
 		switch {
 		case err == nil && result.IsError:
-			return "", errors.New(cmp.Or(textOf(result), "the tool failed"))
+			return nil, errors.New(cmp.Or(textOf(result), "the tool failed"))
 		case err == nil:
-			return textOf(result), nil
+			return &ai.MultipartToolResponse{Output: textOf(result), Content: imagesOf(result)}, nil
 		case ctx.Err() == nil && c.answers(ctx):
-			return "", plainly(err)
+			return nil, plainly(err)
 		case ctx.Err() != nil || !first || !harmless && !errors.Is(err, mcp.ErrSessionMissing):
-			return "", fmt.Errorf("the server did not answer, so it is unknown whether the call took effect: %w", plainly(err))
+			return nil, fmt.Errorf("the server did not answer, so it is unknown whether the call took effect: %w", plainly(err))
 		}
 	}
+}
+
+func imagesOf(result *mcp.CallToolResult) (images []*ai.Part) {
+	for _, content := range result.Content {
+		switch c := content.(type) {
+		case *mcp.ImageContent:
+			images = append(images, ai.NewMediaPart(c.MIMEType, dataurl.Encode(c.MIMEType, c.Data)))
+		case *mcp.EmbeddedResource:
+			if r := c.Resource; r != nil && picture.Is(r.Blob) {
+				images = append(images, ai.NewMediaPart(r.MIMEType, dataurl.Encode(r.MIMEType, r.Blob)))
+			}
+		}
+	}
+	return images
 }
 
 func textOf(result *mcp.CallToolResult) string {
@@ -125,13 +141,14 @@ func textOf(result *mcp.CallToolResult) string {
 		case *mcp.TextContent:
 			parts = append(parts, c.Text)
 		case *mcp.EmbeddedResource:
-			if c.Resource != nil {
+			if c.Resource != nil && !picture.Is(c.Resource.Blob) {
 				parts = append(parts, cmp.Or(c.Resource.Text, "[the file "+c.Resource.URI+", which is not text]"))
 			}
 		case *mcp.ResourceLink:
 			parts = append(parts, fmt.Sprintf("[%s: %s]", c.Name, c.URI))
+		case *mcp.ImageContent:
 		default:
-			parts = append(parts, "[an image or a sound, which cannot be shown]")
+			parts = append(parts, "[a sound, which cannot be shown]")
 		}
 	}
 	// A server should repeat its structured content as text, and not all do.

@@ -126,5 +126,5 @@ func TestTheOfficialServers(t *testing.T) {
 	holds(t, use(ctx, everything, "s__get-sum", `{"a": 2, "b": 40}`), "42")
 	holds(t, use(ctx, everything, "s__get-sum", `{"a": "x"}`), "Error: ")
 	holds(t, use(ctx, everything, "s__get-structured-content", `{"location": "Chicago"}`), "temperature")
-	holds(t, use(ctx, everything, "s__get-tiny-image", `{}`), "cannot be shown")
+	holds(t, use(ctx, everything, "s__get-tiny-image", `{}`), "[image 1]")
 }

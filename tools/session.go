@@ -8,6 +8,8 @@ import (
 	"maps"
 	"slices"
 	"sync"
+
+	"github.com/usher/usher/knowledge/document"
 )
 
 // mostStateBytes is the size, as JSON, of the largest session state.
@@ -23,7 +25,25 @@ type SessionState struct {
 	Place string `json:"place,omitempty"`
 	// Artifacts maps each one's name to its blob.
 	Artifacts map[string]string `json:"artifacts,omitempty"`
+	// Attachments are the files that have come with its messages, oldest first.
+	Attachments []Attachment `json:"attachments,omitempty"`
 }
+
+// Attachment is a file that came with a message.
+type Attachment struct {
+	Name string `json:"name"`
+	// Format is a document's, or [Image].
+	Format document.Format `json:"format"`
+	// Bytes is the file's size.
+	Bytes int `json:"bytes"`
+	// Blob has a document's text, or an image's data: URL.
+	Blob string `json:"blob"`
+	// Turn is the one whose message it came with.
+	Turn int `json:"turn"`
+}
+
+// Image is the format of an attachment that is no document.
+const Image document.Format = "image"
 
 // Blobs holds a session's texts, each under its hash.
 type Blobs interface {

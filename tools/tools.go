@@ -3,7 +3,6 @@ package tools
 
 import (
 	"context"
-	"encoding/json"
 	"errors"
 	"fmt"
 	"slices"
@@ -89,12 +88,18 @@ func Find(offered []ai.Tool, name string) (ai.Tool, error) {
 	return offered[at], nil
 }
 
-// Run makes a call inside the hooks of any middleware. Whatever goes wrong, a
+// Run is [Call] for a caller that wants only the text.
+func Run(ctx context.Context, tool ai.Tool, call ai.ToolRequest, hooks ...*ai.Hooks) (string, error) {
+	output, err := Call(ctx, tool, call, hooks...)
+	return output.Text, err
+}
+
+// Call makes a call inside the hooks of any middleware. Whatever goes wrong, a
 // panic too, is an error that the model can act on.
-func Run(ctx context.Context, tool ai.Tool, call ai.ToolRequest, hooks ...*ai.Hooks) (output string, err error) {
+func Call(ctx context.Context, tool ai.Tool, call ai.ToolRequest, hooks ...*ai.Hooks) (output Output, err error) {
 	call.Input, err = argumentsFor(tool, call.Input)
 	if err != nil {
-		return "", err
+		return Output{}, err
 	}
 	defer func() {
 		if r := recover(); r != nil {
@@ -113,27 +118,12 @@ func Run(ctx context.Context, tool ai.Tool, call ai.ToolRequest, hooks ...*ai.Ho
 	}
 	result, err := run(ctx, &ai.ToolParams{Request: &call, Tool: tool})
 	if interrupted, _ := ai.IsToolInterruptError(err); interrupted {
-		return "", errors.New("the call was interrupted to ask the user something, which cannot be passed on; ask in your answer")
+		return Output{}, errors.New("the call was interrupted to ask the user something, which cannot be passed on; ask in your answer")
 	} else if err != nil { // the model knows which tool it called
 		if _, why, invalid := strings.Cut(err.Error(), "data did not match expected schema:"); invalid {
-			return "", fmt.Errorf("the arguments do not fit: %s", text.Line(why, 500))
+			return Output{}, fmt.Errorf("the arguments do not fit: %s", text.Line(why, 500))
 		}
-		return "", errors.New(strings.TrimPrefix(err.Error(), "error calling tool "+call.Name+": "))
+		return Output{}, errors.New(strings.TrimPrefix(err.Error(), "error calling tool "+call.Name+": "))
 	}
 	return outputOf(result)
-}
-
-func outputOf(result *ai.MultipartToolResponse) (string, error) {
-	output, isText := result.Output.(string)
-	if !isText && result.Output != nil {
-		data, err := json.Marshal(result.Output)
-		if err != nil {
-			return "", err
-		}
-		output = string(data)
-	}
-	if more := ai.NewModelMessage(result.Content...).Text(); more != "" {
-		output = strings.TrimSpace(output + "\n" + more)
-	}
-	return output, nil
 }

@@ -16,8 +16,12 @@ type anthropicBlock struct {
 	Type, Text, ID, Name, Signature string
 	Input                           json.RawMessage
 	CallID                          string `json:"tool_use_id"`
-	Content                         []struct{ Text string }
-	Mark                            json.RawMessage `json:"cache_control"`
+	Content                         []anthropicBlock
+	Source                          struct {
+		Type string `json:"media_type"`
+		Data []byte
+	}
+	Mark json.RawMessage `json:"cache_control"`
 }
 
 var anthropicID = regexp.MustCompile(`^[A-Za-z0-9_-]+$`)
@@ -91,7 +95,13 @@ func (r *incoming) addBlocks(role string, blocks []anthropicBlock) error {
 			message.Calls = append(message.Calls, Call{b.ID, b.Name, string(b.Input), signature})
 			signature = ""
 		case b.Type == "tool_result":
-			r.Messages = append(r.Messages, Message{Role: "tool", Text: b.Content[0].Text, CallID: b.CallID})
+			result := Message{Role: "tool", Text: b.Content[0].Text, CallID: b.CallID}
+			for _, image := range b.Content[1:] {
+				result.Images = append(result.Images, typed(image.Source.Type, image.Source.Data))
+			}
+			r.Messages = append(r.Messages, result)
+		case b.Type == "image":
+			message.Images = append(message.Images, typed(b.Source.Type, b.Source.Data))
 		}
 	}
 	if blocks[0].Type != "tool_result" {

@@ -31,9 +31,10 @@ const (
 type chat struct{ dialect Dialect }
 
 type chatMessage struct {
-	Role, Content string
-	CallID        string `json:"tool_call_id"`
-	Calls         []struct {
+	Role    string
+	Content openAIContent
+	CallID  string `json:"tool_call_id"`
+	Calls   []struct {
 		ID       string
 		Function struct{ Name, Arguments string }
 		Extra    struct{ Signature string } `json:"extra_content"`
@@ -59,7 +60,10 @@ func (p chat) parse(body []byte) (incoming, error) {
 		err = cmp.Or(err, checkObjectSchema(t.Function.Parameters))
 	}
 	for _, m := range in.Messages {
-		message := Message{Role: m.Role, Text: m.Content, CallID: m.CallID}
+		message := Message{Role: m.Role, Text: m.Content.text, Images: m.Content.images, CallID: m.CallID}
+		if m.Role == "tool" && message.Images != nil {
+			err = errors.New("image URLs are only allowed for messages with role user")
+		}
 		for _, c := range m.Calls {
 			message.Calls = append(message.Calls, Call{c.ID, c.Function.Name, c.Function.Arguments, c.Extra.Signature})
 			if c.ID == "" || p.dialect == Mistral && !mistralID.MatchString(c.ID) {

@@ -22,7 +22,11 @@ type geminiContent struct {
 		Text             string
 		Thought          bool
 		ThoughtSignature []byte
-		FunctionCall     *struct {
+		InlineData       *struct {
+			MIMEType string
+			Data     []byte
+		}
+		FunctionCall *struct {
 			ID, Name string
 			Args     json.RawMessage
 		}
@@ -75,6 +79,11 @@ func (r *incoming) addContent(c geminiContent) {
 		case p.FunctionResponse != nil:
 			result := p.FunctionResponse
 			r.Messages = append(r.Messages, Message{Role: "tool", Text: result.Response.Content, CallID: cmp.Or(result.ID, result.Name)})
+		case p.InlineData != nil && c.Parts[0].FunctionResponse != nil:
+			result := &r.Messages[len(r.Messages)-1]
+			result.Images = append(result.Images, typed(p.InlineData.MIMEType, p.InlineData.Data))
+		case p.InlineData != nil:
+			message.Images = append(message.Images, typed(p.InlineData.MIMEType, p.InlineData.Data))
 		case !p.Thought:
 			message.Text += p.Text
 		}

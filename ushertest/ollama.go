@@ -21,6 +21,7 @@ func (ollama) parse(body []byte) (incoming, error) {
 		}
 		Messages []struct {
 			Role, Content string
+			Images        [][]byte
 			Tool          string `json:"tool_name"`
 			Calls         []struct {
 				Function struct {
@@ -36,7 +37,7 @@ func (ollama) parse(body []byte) (incoming, error) {
 	}
 	r := incoming{Request: Request{Model: in.Model, Tools: namesOf(in.Tools), Schema: string(in.Format)}}
 	for _, m := range in.Messages {
-		message := Message{Role: m.Role, Text: m.Content, CallID: m.Tool}
+		message := Message{Role: m.Role, Text: m.Content, Images: m.Images, CallID: m.Tool}
 		for _, c := range m.Calls {
 			message.Calls = append(message.Calls, Call{ID: c.Function.Name, Name: c.Function.Name, Arguments: string(c.Function.Arguments)})
 		}
@@ -84,16 +85,19 @@ func (s *Server) show(w http.ResponseWriter, _ *http.Request) {
 		ollama{}.fail(w, http.StatusNotFound, "model 'test' not found")
 		return
 	}
-	capabilities := `["completion", "thinking", "tools"]`
+	capabilities := []string{"completion"}
 	window := 131072
-	if s.NoTools {
-		capabilities = `["completion"]`
+	if !s.NoTools {
+		capabilities = append(capabilities, "thinking", "tools")
+	}
+	if !s.NoImages {
+		capabilities = append(capabilities, "vision")
 	}
 	if s.Announce {
 		window = s.Window
 	}
 	fmt.Fprintf(w, `{"capabilities": %s, "model_info": {"general.architecture": "llama", "llama.context_length": %d, "general.parameter_count": %d}}`,
-		capabilities, window, s.Parameters)
+		toJSON(capabilities), window, s.Parameters)
 }
 
 func (s *Server) pull(w http.ResponseWriter, r *http.Request) {

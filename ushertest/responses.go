@@ -12,10 +12,11 @@ import (
 type responses struct{ chat }
 
 type responsesItem struct {
-	Type, Role, Name, Arguments, Output string
-	CallID                              string `json:"call_id"`
-	Encrypted                           string `json:"encrypted_content"`
-	Summary, Content                    json.RawMessage
+	Type, Role, Name, Arguments string
+	Output                      openAIContent
+	CallID                      string `json:"call_id"`
+	Encrypted                   string `json:"encrypted_content"`
+	Summary, Content            json.RawMessage
 }
 
 func (responses) parse(body []byte) (incoming, error) {
@@ -56,7 +57,7 @@ func (responses) parse(body []byte) (incoming, error) {
 			r.addCall(Call{item.CallID, item.Name, item.Arguments, signature})
 			signature = ""
 		case item.Type == "function_call_output":
-			r.Messages = append(r.Messages, Message{Role: "tool", Text: item.Output, CallID: item.CallID})
+			r.Messages = append(r.Messages, Message{Role: "tool", Text: item.Output.text, Images: item.Output.images, CallID: item.CallID})
 		default:
 			err = cmp.Or(err, r.addItem(item))
 		}
@@ -81,6 +82,7 @@ func (r *incoming) addItem(item responsesItem) error {
 	}
 	var parts []struct {
 		Type, Text string
+		Image      string          `json:"image_url"`
 		Mark       json.RawMessage `json:"prompt_cache_breakpoint"`
 	}
 	err := json.Unmarshal(item.Content, &parts)
@@ -89,7 +91,9 @@ func (r *incoming) addItem(item responsesItem) error {
 		if part.Mark != nil {
 			r.marks = append(r.marks, len(r.Messages)+1)
 		}
-		if (part.Type == "input_text") == (item.Role == "assistant") {
+		if part.Type == "input_image" {
+			message.Images = append(message.Images, imageOf(part.Image))
+		} else if (part.Type == "input_text") == (item.Role == "assistant") {
 			err = fmt.Errorf("a message of the %s cannot have %s", item.Role, part.Type)
 		}
 	}

@@ -28,6 +28,8 @@ type Server struct {
 	Key string
 	// NoTools makes it refuse requests that offer tools.
 	NoTools bool
+	// NoImages makes it refuse requests that have images.
+	NoImages bool
 	// Parameters, if set, is the model's size, which it tells as Ollama and llama.cpp do.
 	Parameters int64
 	// Thinks has it sign each reply that has calls, as a reasoning model does, and hold requests to the provider's rule for signatures.
@@ -215,6 +217,9 @@ func (s *Server) admit(p protocol, r *incoming, unreadable error) (outgoing, err
 func (s *Server) refusal(p protocol, r incoming) string {
 	if s.NoTools && len(r.Tools) > 0 {
 		return "this model does not support tools"
+	}
+	if s.NoImages && r.Images() != nil {
+		return "Invalid content type. image_url is only supported by certain models."
 	}
 	for _, refused := range s.Refuses {
 		parameter, value, _ := strings.Cut(refused, "=")

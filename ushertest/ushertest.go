@@ -41,6 +41,8 @@ type Message struct {
 	Role  string
 	Text  string
 	Calls []Call
+	// Images are the files of its images.
+	Images [][]byte
 	// CallID says which call a tool message answers.
 	CallID string
 }
@@ -139,6 +141,9 @@ func (r Request) Validate() error {
 		default:
 			open = m.Calls
 		}
+		if err := checkImages(m); err != nil {
+			return fmt.Errorf("message %d: %w", i, err)
+		}
 		for _, c := range m.Calls {
 			if !json.Valid([]byte(c.Arguments)) || !strings.HasPrefix(c.Arguments, "{") {
 				return fmt.Errorf("message %d has a call whose arguments are no object", i)
@@ -161,10 +166,16 @@ func RequestOf(messages []*ai.Message) Request {
 			switch {
 			case p.IsText():
 				message.Text += p.Text
+			case p.IsMedia():
+				message.Images = append(message.Images, imageOf(p.Text))
 			case p.IsToolRequest():
 				message.Calls = append(message.Calls, Call{ID: p.ToolRequest.Ref, Name: p.ToolRequest.Name, Arguments: toJSON(p.ToolRequest.Input)})
 			case p.IsToolResponse():
-				r.Messages = append(r.Messages, Message{Role: "tool", Text: fmt.Sprint(p.ToolResponse.Output), CallID: p.ToolResponse.Ref})
+				result := Message{Role: "tool", Text: fmt.Sprint(p.ToolResponse.Output), CallID: p.ToolResponse.Ref}
+				for _, image := range p.ToolResponse.Content {
+					result.Images = append(result.Images, imageOf(image.Text))
+				}
+				r.Messages = append(r.Messages, result)
 			}
 		}
 		if m.Role != ai.RoleTool {
@@ -176,7 +187,7 @@ func RequestOf(messages []*ai.Message) Request {
 
 // Define registers script as a Genkit model. It refuses requests that are not valid.
 func Define(g *genkit.Genkit, name string, script Script) {
-	options := &ai.ModelOptions{Supports: &ai.ModelSupports{Multiturn: true, SystemRole: true, Tools: true}}
+	options := &ai.ModelOptions{Supports: &ai.ModelSupports{Multiturn: true, SystemRole: true, Tools: true, Media: true}}
 	genkit.DefineModelAction(g, name, options, func(ctx context.Context, req *ai.ModelRequest, _ any, stream ai.ModelStreamCallback) (*ai.ModelResponse, error) {
 		r := RequestOf(req.Messages)
 		r.Context = ctx

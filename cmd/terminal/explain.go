@@ -17,6 +17,9 @@ import (
 func Explain(w io.Writer, st Style, r *turn.Record, width int) {
 	var head strings.Builder
 	fmt.Fprintf(&head, "%s %s\n", st.Faint(fmt.Sprint("turn ", r.Turn)), st.Bold("› "+text.Line(r.Input, 200)))
+	if r.Attachments != nil {
+		fmt.Fprintln(&head, st.Faint("  "+describeAttachments(r.Attachments)))
+	}
 	fmt.Fprintln(&head, Label(st, cmp.Or(strings.Join(r.Agents(), ", "), "nobody"), r.Route))
 	for _, line := range reasons(r.Route) {
 		fmt.Fprintln(&head, "  "+line)
@@ -148,6 +151,9 @@ func (t *stepTree) describe(s *turn.Step, nested bool) (title string, details []
 		if s.HandedBack {
 			details = append(details, "handed the message back")
 		}
+		if s.Sources != nil {
+			details = append(details, describeSources(s.Sources))
+		}
 		if s.Input != nil {
 			details = append(details, text.Line(string(s.Input), 200))
 		}
@@ -196,5 +202,9 @@ func describeSeen(v turn.View) string {
 	if v.Recalled != nil {
 		parts = append(parts, fmt.Sprint(len(v.Recalled), " recalled"))
 	}
-	return cmp.Or(strings.Join(parts, ", "), "no earlier turn")
+	seen := cmp.Or(strings.Join(parts, ", "), "no earlier turn")
+	if v.Tokens.Material > 0 {
+		seen += fmt.Sprintf(", and %d tokens of documents or images", v.Tokens.Material)
+	}
+	return seen
 }

@@ -59,6 +59,8 @@ func (r *Renderer) Show(e turn.Event) {
 			r.spoken = true
 			r.open = true
 		}
+	case turn.Sourced:
+		r.aside(st.Faint("  " + describeSources(e.Sources)))
 	case turn.Retracted:
 		r.endLine()
 		r.Note("that was the model's reasoning, which its server did not mark; it is not kept, and will be told apart from now on")
@@ -183,6 +185,9 @@ func PrintTurns(w io.Writer, st Style, records []turn.Record) {
 		if r.Input != "" {
 			fmt.Fprintln(w, st.Faint(fmt.Sprint(r.Turn)), st.Bold("› "+text.Plain(r.Input)))
 		}
+		if r.Attachments != nil {
+			fmt.Fprintln(w, st.Faint("  "+describeAttachments(r.Attachments)))
+		}
 		steps := Handovers(r.Steps)
 		for i, a := range r.Answers {
 			route := r.Route
@@ -199,6 +204,9 @@ func PrintTurns(w io.Writer, st Style, records []turn.Record) {
 			})
 			if a.Text != "" {
 				fmt.Fprintln(w, st.markdown(strings.TrimRight(text.Plain(a.Text), "\n")))
+			}
+			if i < len(steps) && steps[i].Sources != nil {
+				fmt.Fprintln(w, st.Faint("  "+describeSources(steps[i].Sources)))
 			}
 			if a.Error != "" && r.Status == turn.OK {
 				fmt.Fprintln(w, st.Bad("failed: "+text.Plain(a.Error)))

@@ -34,6 +34,8 @@ const (
 	OutOfCredit
 	// Crashed is a panic in a provider or in middleware.
 	Crashed
+	// NoImages means that the message has an image, and the model reads only text.
+	NoImages
 )
 
 // Error is a model call's failure.
@@ -101,6 +103,8 @@ func (e *Error) Public() (status.Name, string) {
 		return status.OutOfRange, "the message does not fit the model's window"
 	case Auth, Unknown, OutOfCredit:
 		return status.Unavailable, "the model cannot be used until the operator has seen to it"
+	case NoImages:
+		return status.InvalidArgument, "the model cannot see images; send the message without the image"
 	case Crashed:
 		return status.Internal, "an internal error occurred; the operator can see its cause"
 	default:

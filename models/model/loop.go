@@ -120,7 +120,7 @@ func lastText(messages []*ai.Message) string {
 	for _, p := range messages[len(messages)-1].Content {
 		if p.IsToolResponse() {
 			all.WriteString(text.Clip(OutputOf(p.ToolResponse), enough))
-		} else {
+		} else if !p.IsMedia() {
 			all.WriteString(text.Clip(p.Text, enough))
 		}
 	}

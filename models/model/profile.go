@@ -19,6 +19,8 @@ type Profile struct {
 	Hosted bool
 	// Schemas is set if the server can hold a reply to a JSON schema.
 	Schemas bool
+	// TextOnly is set if the server says that the model cannot see images. Others show that by refusing one.
+	TextOnly bool
 	// Price is nil if it is unknown. PriceIsUsers is set if the user has stated it, and so it counts before what a server says it has charged.
 	Price        *Price
 	PriceIsUsers bool

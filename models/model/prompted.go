@@ -38,7 +38,11 @@ func promptTools(messages []*ai.Message, tools []*ai.ToolDefinition) []*ai.Messa
 		if role == ai.RoleTool {
 			role = ai.RoleUser
 		}
-		rewritten = append(rewritten, ai.NewTextMessage(role, strings.Join(lines, "\n")))
+		plain := ai.NewTextMessage(role, strings.Join(lines, "\n"))
+		for _, address := range ImagesIn(m.Content...) {
+			plain.Content = append(plain.Content, ImagePart(address))
+		}
+		rewritten = append(rewritten, plain)
 	}
 	return rewritten
 }

@@ -75,7 +75,7 @@ func (c *Call) Schema() map[string]any {
 // Define registers a provider as the Genkit model behind m.
 func (m *Model) Define(provider Provider) {
 	m.defined = true
-	supports := &ai.ModelSupports{Multiturn: true, SystemRole: true, Tools: true, Constrained: ai.ConstrainedSupportAll}
+	supports := &ai.ModelSupports{Multiturn: true, SystemRole: true, Tools: true, Media: true, Constrained: ai.ConstrainedSupportAll}
 	genkit.DefineModelAction(m.g, m.Name, &ai.ModelOptions{Supports: supports},
 		func(ctx context.Context, req *ai.ModelRequest, s Settings, stream ai.ModelStreamCallback) (*ai.ModelResponse, error) {
 			if stream == nil {

@@ -1,5 +1,6 @@
 import {api, takeTurn} from './api.js';
 import {act, agent, button, el, faint, fill, percent} from './dom.js';
+import {attachedView, Attachments, partOf, sourcesView} from './files.js';
 import {markdown} from './markdown.js';
 
 export function why(route = {}) {
@@ -27,12 +28,16 @@ class Chat {
   log = el('div', {className: 'log', role: 'log'});
   input = el('textarea', {id: 'message', rows: 2, placeholder: 'Message', 'aria-label': 'Message', autofocus: true});
   send = el('button', {className: 'main', id: 'send'}, 'Send');
+  attachments = new Attachments();
 
   constructor(me, id) {
     Object.assign(this, {me, id});
     this.to = el('select', {'aria-label': 'Who answers'}, el('option', {value: ''}, 'Any agent'), me.agents.map(a => el('option', {}, a.name)));
     const say = act(() => this.say());
-    this.form = el('form', {className: 'composer', onsubmit: event => this.running ? this.stop(event) : say(event)}, this.input, this.to, this.send);
+    this.form = el('form', {className: 'composer', onsubmit: event => this.running ? this.stop(event) : say(event)},
+      this.attachments.list, this.input, this.attachments.button, this.attachments.picker, this.to, this.send);
+    this.attachments.acceptFrom(this.form);
+    this.attachments.acceptFrom(this.log);
     this.input.onkeydown = event => {
       if (event.key === 'Escape') this.running?.abort();
       if (event.key !== 'Enter' || event.shiftKey || event.isComposing) return;
@@ -66,7 +71,8 @@ class Chat {
       fill(view.calls, steps[i]?.steps?.filter(s => s.kind === 'tool' && !s.waiting).map(callLine));
       return [view.node, a.error && r.status === 'ok' && el('p', {className: 'bad'}, a.error)];
     });
-    return el('article', {className: found ? 'turn found' : 'turn'}, r.input && el('p', {className: 'said'}, r.input), answers,
+    return el('article', {className: found ? 'turn found' : 'turn'}, r.input && el('p', {className: 'said'}, r.input),
+      attachedView(r.attachments), answers, sourcesView(r.sources),
       ['failed', 'cancelled'].includes(r.status) && el('p', {className: 'bad'}, r.error ?? 'Cancelled.'),
       r.finish_reason === 'length' && faint('Cut off by the length limit.'),
       r.finish_reason === 'loop' && faint('Cut short, because the model kept repeating itself.'), r.pending?.map(p => this.approvalView(p)),
@@ -96,18 +102,22 @@ class Chat {
 
   async say() {
     const text = this.input.value;
-    if (!text.trim()) return;
+    const files = this.attachments.files;
+    if (!text.trim() && files.length === 0) return;
+    const content = [{text}, ...await Promise.all(files.map(partOf))];
     this.input.value = '';
-    await this.take({message: {role: 'user', content: [{text}], metadata: {agent: this.to.value}}}, text).catch(error => {
+    this.attachments.show([]);
+    await this.take({message: {role: 'user', content, metadata: {agent: this.to.value}}}, text, files).catch(error => {
       this.input.value ||= text; // it may not have been stored
+      this.attachments.show([...files, ...this.attachments.files]);
       throw error;
     });
   }
 
-  async take(data, said) {
+  async take(data, said, files) {
     if (this.running) return;
     const waiting = el('p', {className: 'faint waiting'}, 'Working…');
-    const live = el('article', {className: 'turn', 'aria-busy': true}, said && el('p', {className: 'said'}, said), waiting);
+    const live = el('article', {className: 'turn', 'aria-busy': true}, said && el('p', {className: 'said'}, said), attachedView(files), waiting);
     this.log.querySelectorAll('.welcome, .approval').forEach(node => node.remove());
     this.log.append(live);
     this.follow(true);
@@ -145,6 +155,7 @@ class Chat {
       if (event.kind === 'handed_back') view.node.remove();
       if (event.kind === 'tool_called') view.calls.append(callLine(event.step));
       if (event.kind === 'text') fill(view.body, markdown(view.text += content[0].text));
+      if (event.kind === 'sources') view.node.append(sourcesView(event.sources));
       if (event.kind === 'retracted') {
         view.text = view.text.slice(0, -event.text.length);
         fill(view.body, markdown(view.text));

@@ -1,6 +1,7 @@
 import {api} from './api.js';
 import {why} from './chat.js';
 import {act, agent, cost, count, duration, el, faint, fill, percent} from './dom.js';
+import {attachedView, sourcesView} from './files.js';
 
 const text = content => el('pre', {tabIndex: 0}, content);
 const json = value => text(JSON.stringify(value, null, 2));
@@ -15,7 +16,8 @@ const facts = pairs => el('dl', {}, pairs.filter(([, value]) => value).map(([nam
 function blockView(block) {
   const calls = block.message?.content.map(part => part.text ?? (part.toolRequest ? `${part.toolRequest.name} ${JSON.stringify(part.toolRequest.input)}` : ''));
   const label = [block.role, block.mark + (block.turn ? ` ${block.turn}` : ''), block.tool].filter(Boolean).join(' · ');
-  return el('div', {className: `block ${block.mark.split(' ')[0]}`}, faint(label), text(calls?.join('\n') ?? block.text ?? '(not stored)'));
+  return el('div', {className: `block ${block.mark.split(' ')[0]}`}, faint(label), text(calls?.join('\n') ?? block.text ?? '(not stored)'),
+    block.images?.map(src => el('img', {src, alt: 'An image that the model was shown'})));
 }
 
 function requestView(request) {
@@ -55,6 +57,7 @@ export async function turnView(me, session, n) {
   const u = r.usage;
   return [
     el('a', {href: `#/chat/${session}/${n}`}, '← The conversation'), el('h2', {}, `Turn ${n}`), el('p', {className: 'said'}, r.input.slice(0, 2000)),
+    attachedView(r.attachments), sourcesView(r.sources),
     facts([['Answered by', r.agents.map(name => [agent(name), ' '])], ...routeView(r.route), ['Status', r.status !== 'ok' && (r.error ?? r.status)],
       ['Cost', `${cost(u)}: ${count(u.calls, 'call')}, ${u.input_tokens} tokens in and ${u.output_tokens} out`],
       ['Time', `${duration(r.first_token_ms)} to the first token, ${duration(r.total_ms)} in all`]]),

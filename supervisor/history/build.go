@@ -9,6 +9,7 @@ import (
 
 	"github.com/firebase/genkit/go/ai"
 
+	"github.com/usher/usher/models/model"
 	"github.com/usher/usher/supervisor/turn"
 	"github.com/usher/usher/tools"
 
@@ -24,7 +25,8 @@ type Request struct {
 	Examples     []Example
 	Conversation turn.Conversation
 	// Quotes are the candidates for recall, best first.
-	Quotes []Quote
+	Quotes   []Quote
+	Material Material
 	// Before and After are notes on either side of the user's own words.
 	Before, Message, After string
 	// Work is this turn's tool calls and their results, which are strings.
@@ -36,7 +38,7 @@ type Example struct{ Message, Reply string }
 
 // ForModelAlone returns what the request may say that no user should read.
 func (r Request) ForModelAlone() []string {
-	return []string{r.Instructions, r.Before, r.After, factsHeading, summaryHeading, recallHeading, recallFooter}
+	return []string{r.Instructions, r.Before, r.After, factsHeading, summaryHeading, recallHeading, recallFooter, materialHeading, materialFooter, attachedHeading}
 }
 
 // The words around what a request quotes.
@@ -59,6 +61,7 @@ func Build(r Request, b Budget) (Prompt, turn.View, error) {
 	spend.Tools = b.countTools(r.Tools)
 	spend.Instructions = b.Count(system) + perMessage
 	spend.Message = b.Count(message) + perMessage
+	spend.Material = r.Material.newImageTokens()
 	for _, e := range r.Examples {
 		spend.Instructions += b.Count(e.Message) + b.Count(e.Reply) + 2*perMessage
 	}
@@ -67,10 +70,11 @@ func Build(r Request, b Budget) (Prompt, turn.View, error) {
 	view.CutResults = cut
 	spend.Work = b.countMessages(work.Messages())
 	if over := spend.Total() - b.lessReply(b.Ceiling); over > 0 {
-		size := b.Count(r.Message)
+		size := b.Count(r.Message) + spend.Material
 		return nil, view, &TooLargeError{Message: size, Room: size - over, Window: b.Ceiling}
 	}
 
+	material := r.Material.fit((b.Room()-spend.Total())*2/3, b, &view) // the rest keeps the latest turns in view
 	past := fitPast(r.Conversation, r.Quotes, min(b.History, b.Room()-spend.Total()), b, &view)
 	var p Prompt
 	p.add(Instructions, ai.RoleSystem, system)
@@ -83,6 +87,7 @@ func Build(r Request, b Budget) (Prompt, turn.View, error) {
 		p.addTurn(t)
 	}
 	p.add(Recalled, ai.RoleUser, past.recall)
+	p = append(p, material...)
 	p.add(Current, ai.RoleUser, message)
 	return append(p, work...), view, nil
 }
@@ -131,8 +136,15 @@ func fitWork(messages []*ai.Message, room int, b Budget) (work Prompt, cut []str
 		}
 		for _, p := range m.Content {
 			output, _ := p.ToolResponse.Output.(string)
-			work = append(work, Block{Mark: Returned, Role: m.Role, Tool: p.ToolResponse.Name, Ref: p.ToolResponse.Ref})
+			work = append(work, Block{Mark: Returned, Role: m.Role, Tool: p.ToolResponse.Name, Ref: p.ToolResponse.Ref, Images: model.ImagesIn(p)})
 			results = append(results, &output)
+		}
+	}
+	// The earliest images give way first.
+	for i := 0; i < len(work) && work.HasImages() && b.countMessages(work.Messages()) > room/2; i++ {
+		if work[i].Images != nil {
+			cut = append(cut, work[i].Tool)
+			work[i].Images = nil
 		}
 	}
 	room = (room - b.countMessages(work.Messages())) * 2 / 3

@@ -1,6 +1,8 @@
 package history
 
 import (
+	"slices"
+
 	"github.com/usher/usher/models/model"
 
 	"cmp"
@@ -31,6 +33,7 @@ type piece struct {
 }
 
 // source is a turn's input or answers, with turn 0 the one under way, or the output of a step beside the call.
+// That of an attached document is its blob.
 type source struct {
 	Of string
 	N  int
@@ -69,8 +72,37 @@ type Sources struct {
 	Quotes []Quote
 	// Steps are those of the call's parent.
 	Steps []*turn.Step
+	// Attached are the documents and the images that have come with messages.
+	Attached []Attached
 	// Withheld says that Turns are a client's own, and must not be kept.
 	Withheld bool
+}
+
+// Attached is a document's text or an image's URL. Blob is "" if it is from a client's own history, and must not be kept.
+type Attached struct{ Blob, Content string }
+
+// withheldFile stands in a stored request for a file from a client's own history.
+const withheldFile = "[a file from the client's history]"
+
+// cited returns the attached documents as sources.
+func (s Sources) cited() (sources []source) {
+	for _, a := range s.Attached {
+		sources = append(sources, source{Of: cmp.Or(a.Blob, withheldFile), text: a.Content})
+	}
+	return sources
+}
+
+// imageBlobs returns the blobs of a block's images.
+func (s Sources) imageBlobs(images []string, blobs *turn.Blobs) (hashes []string) {
+	for _, address := range images {
+		switch at := slices.IndexFunc(s.Attached, func(a Attached) bool { return a.Content == address }); {
+		case at < 0:
+			hashes = append(hashes, blobs.Put(address))
+		case s.Attached[at].Blob != "":
+			hashes = append(hashes, s.Attached[at].Blob)
+		}
+	}
+	return hashes
 }
 
 func sidesOf(turns ...turn.Exchange) (sources []source) {
@@ -86,6 +118,7 @@ func (p Prompt) Layout(s Sources, blobs *turn.Blobs) (layout Layout) {
 	for i, step := range s.Steps {
 		own = append(own, source{"step", i, step.Output})
 	}
+	own = append(own, s.cited()...)
 	earlier := turn.Conversation{Turns: s.Turns}
 	for i := 0; i < len(p); i++ {
 		b := p[i]
@@ -109,6 +142,10 @@ func (p Prompt) Layout(s Sources, blobs *turn.Blobs) (layout Layout) {
 			sources = sidesOf(e)
 		case b.Mark == Recalled:
 			sources = s.quoted()
+		case b.Mark == Documented && slices.ContainsFunc(s.Attached, func(a Attached) bool { return a.Blob == "" }):
+			b.Text = withheldFile
+		case b.Mark == Documented:
+			sources = s.cited()
 		case b.Mark == Current && s.Input == "": // a summary's call, which reads the turns out
 			sources = sidesOf(s.Turns...)
 		case b.Mark == Instructions || b.Mark == Summarized:
@@ -121,6 +158,7 @@ func (p Prompt) Layout(s Sources, blobs *turn.Blobs) (layout Layout) {
 		}
 		pieces := cite(b.Text, sources, blobs)
 		b.Text = ""
+		b.Images = s.imageBlobs(b.Images, blobs)
 		layout = append(layout, part{Block: b, Pieces: pieces})
 	}
 	return layout
@@ -240,6 +278,12 @@ func (l Layout) Rebuild(s Sources, blob func(hash string) (string, error)) (prom
 			err = cmp.Or(err, errPiece)
 		}
 		part.Text = whole.String()
+		part.Images = slices.Clone(part.Images)
+		for i, hash := range part.Images {
+			address, errImage := blob(hash)
+			part.Images[i] = address
+			err = cmp.Or(err, errImage)
+		}
 		if part.Mark == Called {
 			message, errMessage := model.ReadMessage([]byte(part.Text))
 			err = cmp.Or(err, errMessage)
@@ -258,6 +302,14 @@ func (s Sources) read(p piece, blob func(string) (string, error)) (string, error
 		return blob(p.Blob)
 	case p.Of == "":
 		return p.Text, nil
+	case p.Of == withheldFile:
+		return withheldFile, nil
+	case len(p.Of) == turn.HashLength:
+		whole, err := blob(p.Of)
+		if err != nil {
+			return "", err
+		}
+		text = whole
 	case p.Of == "step" && p.N >= 0 && p.N < len(s.Steps):
 		text = s.Steps[p.N].Output
 	case p.Of == "input" && p.N == 0:

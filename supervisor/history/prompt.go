@@ -1,7 +1,11 @@
 package history
 
 import (
+	"slices"
+
 	"github.com/firebase/genkit/go/ai"
+
+	"github.com/usher/usher/models/model"
 )
 
 // Mark says what a block of a request is.
@@ -19,7 +23,10 @@ const (
 	// Withheld stands for a client's own history, which is not stored.
 	Withheld Mark = "client's history"
 	Recalled Mark = "recalled"
-	Current  Mark = "message"
+	// Documented is passages or an attached document, and Pictured an attached image.
+	Documented Mark = "material"
+	Pictured   Mark = "image"
+	Current    Mark = "message"
 	// Called is the model's own message earlier in the turn, and Returned one of its calls' results.
 	Called   Mark = "call"
 	Returned Mark = "result"
@@ -34,6 +41,8 @@ type Block struct {
 	// Tool and Ref say which call a result is for.
 	Tool string `json:"tool,omitempty"`
 	Ref  string `json:"ref,omitempty"`
+	// Images are data: URLs. A [Layout] has their blobs in their place.
+	Images []string `json:"images,omitempty"`
 	// Message is a call as the model made it, with its signatures.
 	Message *ai.Message `json:"message,omitempty"`
 }
@@ -45,8 +54,12 @@ type Prompt []Block
 func (p Prompt) Messages() (messages []*ai.Message) {
 	for i, b := range p {
 		part := ai.NewTextPart(b.Text)
+		var images []*ai.Part
+		for _, address := range b.Images {
+			images = append(images, model.ImagePart(address))
+		}
 		if b.Mark == Returned {
-			part = ai.NewToolResponsePart(&ai.ToolResponse{Name: b.Tool, Ref: b.Ref, Output: b.Text})
+			part = ai.NewToolResponsePart(&ai.ToolResponse{Name: b.Tool, Ref: b.Ref, Output: b.Text, Content: images})
 		}
 		switch last := len(messages) - 1; {
 		case b.Message != nil:
@@ -58,8 +71,29 @@ func (p Prompt) Messages() (messages []*ai.Message) {
 		default:
 			messages[last].Content[0].Text += paragraph + b.Text
 		}
+		if b.Mark == Pictured {
+			last := messages[len(messages)-1]
+			last.Content = append(last.Content, images...)
+		}
 	}
 	return messages
+}
+
+// HasImages reports whether any block has one.
+func (p Prompt) HasImages() bool {
+	return slices.ContainsFunc(p, func(b Block) bool { return b.Images != nil })
+}
+
+// WithoutImages returns the prompt for a model that cannot see them.
+func (p Prompt) WithoutImages() Prompt {
+	p = slices.Clone(p)
+	for i, b := range p {
+		if b.Images != nil {
+			p[i].Text += " [You cannot see images.]"
+			p[i].Images = nil
+		}
+	}
+	return p
 }
 
 func (p *Prompt) add(mark Mark, role ai.Role, text string) {

@@ -11,6 +11,7 @@ import (
 
 	"github.com/usher/usher/internal/text"
 	"github.com/usher/usher/internal/words"
+	"github.com/usher/usher/knowledge/rank"
 	"github.com/usher/usher/supervisor/turn"
 
 	"github.com/usher/usher/agents"
@@ -21,33 +22,36 @@ const (
 	mostTerms    = 16
 	mostPostings = 96
 	mostTurns    = 48
+	mostAlike    = 24
 	longestQuote = 900 // bytes
 )
 
 const (
-	// relevant is the share of a message's weight that some turn must match.
+	// Some turn must match a relevant share of a message's weight, or be related to it in meaning.
 	relevant = 0.2
+	related  = 0.3
 	// strong and weak are scores, as shares of the best. Below weak nothing is quoted.
 	strong = 0.5
 	weak   = 0.08
 	// A reply seldom repeats the words of the question before it, so messages
 	// lend part of their score to their neighbours.
-	toNext     = 0.55
-	toPrevious = 0.45
-	fade       = 0.8
+	toNext     = 0.39
+	toPrevious = 0.32
+	fade       = 0.6
 	neighbours = 4
 )
 
-// Index is the full-text search over one store's transcripts.
+// Index is the search over one store's transcripts.
 type Index interface {
+	VectorStore
 	// Postings returns, for each term, the latest turns before turn n that hold it, newest first.
 	Postings(ctx context.Context, session string, terms []string, n, limit int) ([][]int, error)
 	Turns(ctx context.Context, session string, numbers []int) ([]turn.Exchange, error)
 }
 
-// Recall searches a session's first n turns for what bears on message, which
-// is said at now. It returns quotes, best first, and none if nothing is relevant.
-func Recall(ctx context.Context, index Index, session string, n int, message string, now time.Time) ([]Quote, error) {
+// Recall searches a session's first n turns, by words and by meaning, for what bears on
+// message, which is said at now. It returns quotes, best first, and none if nothing is relevant.
+func Recall(ctx context.Context, index Index, vectors *Vectors, session string, n int, message string, now time.Time) ([]Quote, error) {
 	terms := queryTerms(message, now)
 	if len(terms) == 0 {
 		return nil, nil
@@ -57,6 +61,10 @@ func Recall(ctx context.Context, index Index, session string, n int, message str
 		return nil, err
 	}
 	s := weigh(terms, postings, n)
+	s.similarities, err = vectors.similarities(ctx, index, session, n, s.withoutCommonWords(message))
+	if err != nil {
+		return nil, err
+	}
 	candidates := s.candidates()
 	if len(candidates) == 0 {
 		return nil, nil
@@ -65,7 +73,7 @@ func Recall(ctx context.Context, index Index, session string, n int, message str
 	if err != nil {
 		return nil, err
 	}
-	return s.rank(turns), nil
+	return s.quotes(turns), nil
 }
 
 func queryTerms(message string, now time.Time) []string {
@@ -97,24 +105,28 @@ func asking(stem string) bool {
 type search struct {
 	terms   []string
 	weights []float64
+	// counts are about how many turns hold each term.
+	counts []float64
 	// total is the weight of the whole query.
 	total float64
 	// holds lists, for each turn, the terms that it is known to hold.
 	holds map[int][]int
 	n     int
+	// similarities is from [Vectors.similarities], and may be nil.
+	similarities []float32
 }
 
 // weigh gives each term BM25's inverse document frequency within the session,
 // a little steeper, since one rare word says more than two common ones.
 func weigh(terms []string, postings [][]int, n int) search {
 	s := search{terms: terms, weights: make([]float64, len(terms)), holds: map[int][]int{}, n: n}
-	all := float64(n + 20) // in a few turns every word looks common
 	for i, turns := range postings {
 		count := float64(len(turns))
 		if len(turns) == mostPostings {
 			count *= float64(n) / float64(n+1-turns[len(turns)-1]) // as dense before the list's end as in it
 		}
-		s.weights[i] = math.Pow(max(0.1, math.Log((all-count+0.5)/(count+0.5))), 1.3)
+		s.counts = append(s.counts, count)
+		s.weights[i] = math.Pow(rank.Rarity(count, float64(n)), 1.3)
 		if len(turns) == 0 {
 			s.weights[i] /= 3 // it may only be another word for something that was said
 		}
@@ -137,19 +149,25 @@ func (s search) candidates() []int {
 		}
 		best = max(best, score)
 		scores[t] += score
-		scores[t+1] += score * toNext * fade
-		scores[t-1] += score * toPrevious * fade
+		scores[t+1] += score * toNext
+		scores[t-1] += score * toPrevious
 	}
-	if best < relevant*s.total {
+	alike := slices.DeleteFunc(rank.Best(s.similarities, mostAlike), func(at int) bool { return s.similarities[at] == rank.Unknown })
+	if best < relevant*s.total && (len(alike) == 0 || s.similarities[alike[0]] < related) {
 		return nil
 	}
 	maps.DeleteFunc(scores, func(t int, score float64) bool { return t < 1 || t > s.n || score < weak*best })
 	turns := slices.SortedFunc(maps.Keys(scores), func(a, b int) int { return cmp.Or(cmp.Compare(scores[b], scores[a]), b-a) })
-	return turns[:min(len(turns), mostTurns)]
+	turns = turns[:min(len(turns), mostTurns)]
+	for _, at := range alike {
+		t := at/2 + 1
+		turns = append(turns, t-1, t, t+1)
+	}
+	return turns
 }
 
-// rank scores the messages of turns, which are in order.
-func (s search) rank(turns []turn.Exchange) []Quote {
+// quotes scores the messages of turns, which are in order.
+func (s search) quotes(turns []turn.Exchange) []Quote {
 	var quotes []Quote
 	var own []float64
 	for _, e := range turns {
@@ -166,6 +184,7 @@ func (s search) rank(turns []turn.Exchange) []Quote {
 			add(agents.Assistant, a.Text, cmp.Or(a.Time, e.Time))
 		}
 	}
+	s.addMeaning(quotes, own)
 	best := 0.0
 	for i := range quotes {
 		q := &quotes[i]
@@ -186,14 +205,14 @@ func (s search) rank(turns []turn.Exchange) []Quote {
 	})
 }
 
-// lent is the best score, fading with distance, of the messages on one side of message i.
+// lent adds up the scores, fading with distance, of the messages on one side of message i.
 func lent(quotes []Quote, own []float64, i, side int) (score float64) {
 	share := 1.0
 	for j := i + side; j != i+(neighbours+1)*side && j >= 0 && j < len(quotes); j += side {
 		if gap := quotes[j].Turn - quotes[j-side].Turn; gap*side > 1 {
 			break
 		}
-		score = max(score, own[j]*share)
+		score += own[j] * share
 		share *= fade
 	}
 	return score
@@ -210,8 +229,11 @@ func (s search) score(q Quote) (score float64) {
 			score += s.weights[i]
 		}
 	}
-	return score * math.Pow(float64(len(q.Text)+40), -0.25) // a long message holds more words by chance, and costs more
+	return score * brevity(q)
 }
+
+// brevity is less for a long message, which matches more by chance, and costs more.
+func brevity(q Quote) float64 { return math.Pow(float64(len(q.Text)+40), -0.25) }
 
 // root is the part of a stem that the words behind it start with.
 func root(stem string) string {

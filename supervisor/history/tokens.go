@@ -8,6 +8,8 @@ import (
 	"github.com/firebase/genkit/go/ai"
 
 	"github.com/usher/usher/internal/text"
+	"github.com/usher/usher/knowledge/picture"
+	"github.com/usher/usher/models/model"
 )
 
 // perMessage is what a chat template spends on a message's role and bounds.
@@ -75,7 +77,9 @@ func (b Budget) countMessages(messages []*ai.Message) (tokens int) {
 				tokens += b.countJSON(p.ToolRequest) + perMessage
 			case p.IsToolResponse():
 				output, _ := p.ToolResponse.Output.(string)
-				tokens += b.Count(p.ToolResponse.Name) + b.Count(output) + 2*perMessage
+				tokens += b.Count(p.ToolResponse.Name) + b.Count(output) + 2*perMessage + picture.Tokens*len(model.ImagesIn(p))
+			case p.IsMedia():
+				tokens += picture.Tokens
 			default:
 				tokens += b.Count(p.Text)
 			}

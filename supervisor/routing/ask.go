@@ -7,6 +7,7 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"strings"
 
 	"github.com/firebase/genkit/go/ai"
 
@@ -105,11 +106,16 @@ func (q query) routingCall(d *Decision, profile model.Profile) llm.Call {
 	settings := l.team.Settings
 	settings.Reasoning = cmp.Or(settings.Reasoning, model.ReasonLeast)
 	tail, message := Tail(q.conversationFor(d), q.messageFor(d))
+	var attached []string
+	for _, a := range q.Attachments {
+		attached = append(attached, fmt.Sprintf("[attached: %s (%s)]", a.Name, a.Format))
+	}
 	return llm.Call{Model: l.team.Model, Settings: settings, Request: history.Request{
 		Tools:        offered,
 		Instructions: Prompt(l.team.Routing, l.team.DefaultName()),
 		Conversation: tail,
 		Message:      message,
+		After:        strings.Join(attached, "\n"),
 		Work:         d.Work,
 	}}
 }

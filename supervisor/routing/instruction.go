@@ -28,7 +28,7 @@ var requestClassifier = sync.OnceValue(func() classifier {
 
 // recapClassifier tells a request to summarize the conversation from one to work on a text.
 var recapClassifier = sync.OnceValue(func() classifier {
-	return trainClassifier(phrases("recaps"), slices.Concat(phrases("text_instructions"), phrases("paste_instructions")), byShape)
+	return trainClassifier(phrases("recaps"), slices.Concat(phrases("text_instructions"), phrases("paste_instructions"), phrases("file_instructions")), byShape)
 })
 
 // Pasted reports whether a message brings a text of its own.
@@ -45,8 +45,11 @@ func BringsText(message string) bool {
 	if m == nil || Pasted(message) {
 		return Pasted(message)
 	}
-	return words.Count(message[len(m[1]):]) > fewestWords && recapClassifier().probability(m[1]) < 0.5
+	return words.Count(message[len(m[1]):]) > fewestWords && !AsksForRecap(m[1])
 }
+
+// AsksForRecap reports whether a request for a summary is about the conversation, and not about a text.
+func AsksForRecap(request string) bool { return recapClassifier().probability(request) >= 0.5 }
 
 // Instruction returns what the user asks for, without the text that they pasted
 // before or after it, which would mislead a router. It is "" for a bare paste.

@@ -49,8 +49,8 @@ type Guess struct {
 	// vector is the message's, from the named encoder, if that was needed.
 	vector  []float32
 	encoder string
-	// corrected is set if the user has corrected the route of these very words.
-	corrected bool
+	// decided is set if an example or a lesson with these very words has chosen, and corrected if that is the user's correction.
+	decided, corrected bool
 	// written is the agent whose example has these very words.
 	written string
 }
@@ -231,7 +231,7 @@ func (l *Local) judge(o opinion) Guess {
 	switch {
 	case o.scores[0].Confidence < threshold:
 		g.Reason = "best guess: it is near the examples of several agents"
-	case o.follows && o.stay >= threshold && o.understood && slices.Min(l.support) >= FewExamples:
+	case o.follows && o.stay >= threshold && o.understood && l.allAreKnown():
 		g.Sure = true
 		g.Reason = "it follows up on the agent's last answer"
 	case o.bare:
@@ -264,9 +264,19 @@ func (l *Local) threshold() float64 {
 	return threshold + (1-threshold)*modelWrittenCaution*float64(l.modelWritten)/float64(max(examples, 1))
 }
 
+// allAreKnown reports whether every agent has enough examples, or else documents, to show where its subject ends.
+func (l *Local) allAreKnown() bool {
+	for i, agent := range l.agents {
+		if l.support[i] < FewExamples && !slices.Contains(l.roster.Documented, agent) {
+			return false
+		}
+	}
+	return true
+}
+
 func (l *Local) familiar(o opinion) bool {
 	// Strangers belong to the default agent, unless they may be another language, or for an agent with few examples.
-	welcome := (o.best == l.fallback() || o.follows) && slices.Min(l.support) >= FewExamples
+	welcome := (o.best == l.fallback() || o.follows) && l.allAreKnown()
 	if o.nearest == nil {
 		return o.known >= knownShare
 	}
@@ -277,7 +287,7 @@ func (l *Local) familiar(o opinion) bool {
 
 // certain is the guess for a message that has an example's very words.
 func (l *Local) certain(o opinion, e *example) Guess {
-	g := Guess{Sure: true, corrected: e.corrected, Reason: "it has the words of " + e.source, Scores: []turn.Score{{Agent: l.agents[e.class], Confidence: 1}}}
+	g := Guess{Sure: true, decided: true, corrected: e.corrected, Reason: "it has the words of " + e.source, Scores: []turn.Score{{Agent: l.agents[e.class], Confidence: 1}}}
 	for _, s := range o.scores {
 		if s.Agent != g.Agent() {
 			g.Scores = append(g.Scores, turn.Score{Agent: s.Agent})

@@ -17,6 +17,8 @@ type Roster struct {
 	// Prompt is the team's own routing prompt, if it has one.
 	Prompt string
 	Cases  []agents.Case
+	// Documented names the members that have documents.
+	Documented []string
 	// Home tells the team from others in a cache.
 	Home string
 	// Temporary is set if nothing of the roster is worth a place in the cache.
@@ -61,6 +63,9 @@ func rosterOf(team *agents.Team, prefix string, cases []agents.Case) Roster {
 	roster := Roster{Default: team.DefaultName(), Prompt: team.Routing, Home: team.Dir, Threshold: team.Threshold, Trust: *cmp.Or(team.Trust, new(1.0))}
 	for _, a := range team.Agents {
 		roster.Members = append(roster.Members, Member{Name: a.Name, Description: a.Description})
+		if a.Documents() != nil {
+			roster.Documented = append(roster.Documented, a.Name)
+		}
 	}
 	for _, c := range cases {
 		if within, ours := c.Within(prefix); ours {

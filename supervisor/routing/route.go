@@ -16,6 +16,8 @@ import (
 type Request struct {
 	Message      string
 	Conversation turn.Conversation
+	// Attachments came with the message. The routing model is told their names.
+	Attachments []tools.Attachment
 	// ClientHistory says that the conversation is a client's own, which seldom tells who answered, and must not be stored.
 	ClientHistory bool
 	// Named is the path of the agent that the user has chosen, if any, and Corrects says that the router should learn that.
@@ -167,6 +169,9 @@ func (q query) guess(ctx context.Context, d *Decision) (err error) {
 		step := &turn.Step{Kind: turn.RouteStep, Name: string(turn.ByLocal), Start: q.Meter.Now()}
 		d.Steps = append(d.Steps, step)
 		d.guess, err = l.local.guess(ctx, q.messageFor(d), q.conversationFor(d))
+		if err == nil {
+			d.guess, err = l.weighDocuments(ctx, d.guess, QueryOf(q.messageFor(d), q.Conversation, q.Meter.Start))
+		}
 		q.Meter.Finish(step)
 	}
 	if q.HandedBack != nil {

@@ -14,6 +14,7 @@ import (
 
 	"github.com/usher/usher/agents"
 	"github.com/usher/usher/internal/background"
+	"github.com/usher/usher/knowledge"
 	"github.com/usher/usher/supervisor/internal/llm"
 	"github.com/usher/usher/supervisor/turn"
 	"github.com/usher/usher/tools"
@@ -43,7 +44,9 @@ type Config struct {
 	Cache        Cache
 	CacheReplies bool
 	// Lessons may be nil, and then the team's files are all that is learned from.
-	Lessons    LessonStore
+	Lessons LessonStore
+	// Library has the documents of the team's agents.
+	Library    *knowledge.Library
 	Background *background.Group
 
 	// hidden has the wording of the examples and lessons that a measurement leaves out.
@@ -72,6 +75,8 @@ type level struct {
 	// tools are the members as the routing model sees them.
 	tools []*ai.ToolDefinition
 	local *classifiers
+	// documents has the paths of each member's, and is nil if none has any.
+	documents [][]string
 	// toldUnused is set once the user knows that the routing prompt has no effect.
 	toldUnused *atomic.Bool
 }
@@ -96,6 +101,9 @@ func newRouter(team *agents.Team, c *Config, variant string) (*Router, error) {
 		l := &level{config: c, team: team, prefix: prefix, inner: map[string]*level{}, tools: Tools(roster), toldUnused: toldUnused}
 		l.local = newClassifiers(c, roster, top, scope, prefix)
 		for _, a := range team.Agents {
+			if roster.Documented != nil {
+				l.documents = append(l.documents, a.Documents())
+			}
 			if a.Team != nil {
 				l.inner[a.Name] = build(a.Team, prefix+a.Name+"/")
 			}
@@ -108,6 +116,9 @@ func newRouter(team *agents.Team, c *Config, variant string) (*Router, error) {
 
 // Team returns the team that the router chooses from.
 func (r *Router) Team() *agents.Team { return r.top.team }
+
+// Library returns the one that has the team's documents.
+func (r *Router) Library() *knowledge.Library { return r.top.config.Library }
 
 // Scope says which of a user's lessons hold for the router.
 func (r *Router) Scope(owner string) turn.Scope { return r.top.local.scopeOf(owner) }
@@ -151,6 +162,9 @@ func (l *level) all() []*level {
 
 // Prepare starts in the background what routing will need, so that a first message finds it ready.
 func (r *Router) Prepare() {
+	if paths := r.Team().Documents(); paths != nil {
+		r.Library().Prepare(paths)
+	}
 	for _, l := range r.top.all() {
 		if len(l.team.Agents) > 1 && r.mode != ModeModel {
 			l.local.prepare()
@@ -158,12 +172,15 @@ func (r *Router) Prepare() {
 	}
 }
 
-// AwaitEncoder returns when the encoder has read the team's examples, which a turn never waits for.
-// Its error is why words work alone, or that of ctx. Progress, if set, is told of examples as they are encoded.
+// AwaitEncoder returns when the encoder has read the team's examples and documents, which a turn never waits for.
+// Its error is why words work alone, or that of ctx. Progress, if set, is told of them as they are encoded.
 func (r *Router) AwaitEncoder(ctx context.Context, progress func(done, total int)) error {
 	var failure error
 	for _, l := range r.top.all() {
 		failure = cmp.Or(failure, l.local.awaitEncoder(ctx, progress))
+	}
+	if paths := r.Team().Documents(); paths != nil && failure == nil && r.Library().Embedder() != nil {
+		return r.Library().Complete(ctx, paths, progress)
 	}
 	return failure
 }

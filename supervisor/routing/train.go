@@ -80,6 +80,11 @@ func Train(r Roster, cache Cache) *Local {
 	}
 	l.index(own.examples)
 	written := len(own.examples)
+	for i, m := range r.Members {
+		for _, subject := range Subjects(m.Description) {
+			own.examples = append(own.examples, example{sample: sample{instruction: subject}, class: i, weight: 1, source: m.Name + "'s description"})
+		}
+	}
 	// A follow-up means nothing without the turn before. One that is marked with "?" answers a question.
 	for _, line := range phrases("followups") {
 		e := example{sample: sample{instruction: line}, class: l.stay(), weight: 1}

@@ -135,7 +135,7 @@ func (s *Store) Fork(ctx context.Context, from Session, n int) (id string, err e
 				JOIN turns t ON t.key = m.turn AND t.live
 				JOIN turns twin ON twin.live AND twin.session = $1 AND twin.n = m.n
 				WHERE m.session = $2`, h.session, source.session),
-			d.copyBlobs(source.session, h.session))
+			d.copyBlobs(source.session, h.session), d.copyVectors(source.session, h.session))
 	})
 }
 

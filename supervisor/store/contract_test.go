@@ -32,7 +32,7 @@ func TestContract(t *testing.T) {
 				"paths": paths, "leases": leasing, "deaths": deaths, "aborts": aborts, "races": races, "pauses": pauses, "claims": claiming,
 				"search": searching, "prefixes": prefixes, "facts": facts, "lessons": lessons, "limits": limits, "forks": forks,
 				"tokens": tokens, "erase": erasing, "migrations": migrating, "odd_text": oddText, "quotas": quotas, "sign_ins": signIns,
-				"message_vectors": messageVectors,
+				"message_vectors": messageVectors, "turn_vectors": turnVectors,
 			} {
 				t.Run(name, func(t *testing.T) {
 					address := fresh(name)

@@ -29,3 +29,24 @@ func messageVectors(t *testing.T, open opener) {
 	same(t, "after an undo and a deletion", must(s.MessageVectors(ctx, scope, "e")), "[[0]]")
 	same(t, "counted", must(s.Learning(ctx, scope)).Messages, "1")
 }
+
+func turnVectors(t *testing.T, open opener) {
+	s := open()
+	ctx := t.Context()
+	check(t, errors.Join(add(t, s, "s", "", "a"), add(t, s, "s", "a", "b"), add(t, s, "s", "b", "c")))
+	made := func(snapshot string) turn.Vectors {
+		return turn.Vectors{Snapshot: snapshot, Input: []float32{-1, 0}, Answer: []float32{0, 1}}
+	}
+	check(t, s.SaveTurnVectors(ctx, "e", []turn.Vectors{made("a"), made("b"), made("b"), made("deleted")}))
+	same(t, "from the second", must(s.TurnVectors(ctx, "s", "e", 2)), "[{2 b [-1 0] [0 1]}]")
+	same(t, "next", must(s.UnembeddedTurns(ctx, "s", "e", 5))[0].Snapshot, "c")
+	same(t, "for another encoder", len(must(s.UnembeddedTurns(ctx, "s", "f", 2))), "2")
+
+	fork := must(s.Fork(ctx, Session{ID: "s"}, 1))
+	must(s.Undo(ctx, "s"))
+	must(s.Undo(ctx, "s"))
+	same(t, "on the path", len(must(s.TurnVectors(ctx, "s", "e", 0))), "1")
+	check(t, s.Delete(ctx, "s"))
+	same(t, "the fork's", len(must(s.TurnVectors(ctx, fork, "e", 0))), "1")
+	same(t, "all that are left", must(collect(s.on(ctx), scanValue[int], `SELECT count(*) FROM turn_vectors`)), "[1]")
+}

@@ -125,3 +125,10 @@ type Limits struct {
 	// Quirks lists what the model has turned out to refuse or to need.
 	Quirks string `json:"quirks,omitempty"`
 }
+
+// Vectors say what the two sides of a turn mean, to one encoder.
+type Vectors struct {
+	Turn          int
+	Snapshot      string
+	Input, Answer []float32
+}

@@ -1,5 +1,7 @@
 package turn
 
+import "github.com/usher/usher/knowledge"
+
 // EventKind says what happened.
 type EventKind string
 
@@ -22,6 +24,8 @@ const (
 	Text EventKind = "text"
 	// Retracted takes back the end of the answer, which is in Text: it has turned out to be the model's reasoning.
 	Retracted EventKind = "retracted"
+	// Sourced follows an answer for which the agent was shown documents. It has the Sources.
+	Sourced EventKind = "sources"
 	// Progress says in Text what is being waited for.
 	Progress EventKind = "progress"
 	// Notice is something in Text that the user should know.
@@ -36,13 +40,14 @@ const (
 
 // Event is one thing that happened in a running turn.
 type Event struct {
-	Kind    EventKind `json:"kind"`
-	Agent   string    `json:"agent,omitempty"`
-	Text    string    `json:"text,omitempty"`
-	Route   Route     `json:"route,omitzero"`
-	Step    Step      `json:"step,omitzero"`
-	Pending *Pending  `json:"pending,omitempty"`
-	Record  *Record   `json:"record,omitempty"`
+	Kind    EventKind          `json:"kind"`
+	Agent   string             `json:"agent,omitempty"`
+	Text    string             `json:"text,omitempty"`
+	Route   Route              `json:"route,omitzero"`
+	Step    Step               `json:"step,omitzero"`
+	Sources []knowledge.Source `json:"sources,omitempty"`
+	Pending *Pending           `json:"pending,omitempty"`
+	Record  *Record            `json:"record,omitempty"`
 }
 
 // Events tells a stored turn again, in short.
@@ -52,6 +57,9 @@ func (r *Record) Events() (events []Event) {
 		if a.Text != "" {
 			events = append(events, Event{Kind: Text, Agent: a.Agent, Text: a.Text})
 		}
+	}
+	if r.Sources != nil {
+		events = append(events, Event{Kind: Sourced, Agent: r.Agent(), Sources: r.Sources})
 	}
 	for _, p := range r.Pending {
 		events = append(events, Event{Kind: ApprovalNeeded, Agent: p.Agent, Pending: &p})

@@ -2,6 +2,7 @@ package turn
 
 import (
 	"github.com/usher/usher/internal/jsonvalue"
+	"github.com/usher/usher/tools"
 
 	"cmp"
 	"encoding/json"
@@ -24,6 +25,8 @@ type State struct {
 	User string `json:"user,omitempty"`
 	// Place is where the user last said that they are.
 	Place string `json:"place,omitempty"`
+	// Attachments are those of a session that is all in its state. Their texts are among its artifacts.
+	Attachments []tools.Attachment `json:"attachments,omitempty"`
 	// Head is the snapshot that was its session's latest when this state was
 	// loaded. It tells resuming an old snapshot from losing a race.
 	Head string `json:"head,omitempty"`
@@ -171,7 +174,11 @@ func (r *Record) Reply() *ai.Message {
 	if text := r.Text(); text != "" {
 		parts = slices.Insert(parts, 0, ai.NewTextPart(text))
 	}
-	return ai.NewMessage(ai.RoleModel, map[string]any{"agent": r.Agent(), "agents": r.Agents(), "turn": r.Turn}, parts...)
+	metadata := map[string]any{"agent": r.Agent(), "agents": r.Agents(), "turn": r.Turn}
+	if r.Sources != nil {
+		metadata["sources"] = r.Sources
+	}
+	return ai.NewMessage(ai.RoleModel, metadata, parts...)
 }
 
 // AgentFinishReason is the finish reason in Genkit's words, which have no step limit and no loop.

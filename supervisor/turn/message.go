@@ -2,7 +2,6 @@ package turn
 
 import (
 	"encoding/json"
-	"fmt"
 	"regexp"
 	"slices"
 	"strings"
@@ -13,6 +12,7 @@ import (
 	"github.com/usher/usher/internal/jsonvalue"
 	"github.com/usher/usher/internal/text"
 	"github.com/usher/usher/models/model"
+	"github.com/usher/usher/tools"
 )
 
 // MaxMessageBytes is the size of the largest message.
@@ -37,8 +37,11 @@ func ValidSessionID(id string) bool { return validID.MatchString(id) }
 type Message struct {
 	// Text is short for a first part of text.
 	Text string
-	// Parts follow Text. All must be text, and they are read as one.
+	// Parts follow Text. Those of text are read as one, and those of media are files, each as a data: URL.
 	Parts []*ai.Part
+	// Files are images and documents. Attached are those of an undone turn of the same session, which are sent again.
+	Files    []File
+	Attached []tools.Attachment
 	// Agent, if set, answers without any routing.
 	Agent string
 	// Corrects says that routing should have chosen Agent, and should from now on.
@@ -64,20 +67,22 @@ type Message struct {
 // stored turns, teaches the router nothing, and is stored as a session of one turn.
 type ClientHistory struct {
 	Turns []Exchange
+	// Files are those that came with its turns, by each turn's number.
+	Files map[int][]File
 	// Instructions follow the specialist's own, and Settings fill in those that it leaves unset.
 	Instructions string
 	Settings     model.Settings
 }
 
-// Input returns the text of all the message's parts. It refuses any other kind of part, and a text over the limit.
+// Input returns the text of all the message's parts. It refuses a part that is neither text nor a file, and a text over the limit.
 func (m Message) Input() (string, error) {
 	texts := []string{m.Text}
 	for _, part := range m.Parts {
 		switch {
 		case part != nil && part.IsMedia():
-			return "", Refusal(fmt.Sprintf("the message has a part of the type %q, and only text is taken", text.Line(part.ContentType, 40)))
+			continue
 		case part == nil || !part.IsText():
-			return "", Refusal("the message must be text alone")
+			return "", Refusal("the message must have only text and files")
 		}
 		texts = append(texts, part.Text)
 	}

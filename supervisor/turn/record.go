@@ -7,6 +7,7 @@ import (
 
 	"github.com/firebase/genkit/go/core/status"
 
+	"github.com/usher/usher/knowledge"
 	"github.com/usher/usher/tools"
 )
 
@@ -93,11 +94,14 @@ type Outcome struct {
 	Error        string    `json:"error,omitempty"`
 	Fault        Fault     `json:"fault,omitzero"`
 	Pending      []Pending `json:"pending,omitempty"`
-	Route        Route     `json:"route"`
-	Usage        Usage     `json:"usage"`
-	FirstTokenMS float64   `json:"first_token_ms"`
-	TotalMS      float64   `json:"total_ms"`
-	Steps        []*Step   `json:"steps,omitempty"`
+	// Attachments came with the message, and Sources are the places in documents that the specialists were shown.
+	Attachments  []tools.Attachment `json:"attachments,omitempty"`
+	Sources      []knowledge.Source `json:"sources,omitempty"`
+	Route        Route              `json:"route"`
+	Usage        Usage              `json:"usage"`
+	FirstTokenMS float64            `json:"first_token_ms"`
+	TotalMS      float64            `json:"total_ms"`
+	Steps        []*Step            `json:"steps,omitempty"`
 }
 
 // Fault is a failure without its details, which may hold addresses, paths or text.

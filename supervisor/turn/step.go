@@ -1,6 +1,11 @@
 package turn
 
-import "encoding/json"
+import (
+	"encoding/json"
+	"slices"
+
+	"github.com/usher/usher/knowledge"
+)
 
 // StepKind says what a step did.
 type StepKind string
@@ -28,6 +33,8 @@ type Step struct {
 	Input  json.RawMessage `json:"input,omitempty"`
 	Output string          `json:"output,omitempty"`
 	Error  string          `json:"error,omitempty"`
+	// Sources are the places in documents that a hand-over's agent was shown.
+	Sources []knowledge.Source `json:"sources,omitempty"`
 	// HandedBack marks a hand-over whose agent returned the message.
 	HandedBack bool `json:"handed_back,omitempty"`
 	// Ahead marks a tool that was run before the model could ask for it.
@@ -66,7 +73,10 @@ type View struct {
 	Recalled []int `json:"recalled,omitempty"`
 	// CutResults names the tools whose results were too long to show whole.
 	CutResults []string `json:"cut_results,omitempty"`
-	Tokens     Spend    `json:"tokens,omitzero"`
+	// Passages are the parts of documents that were shown, and Excerpted names the attachments of which that was not all.
+	Passages  []knowledge.Passage `json:"-"`
+	Excerpted []string            `json:"excerpted,omitempty"`
+	Tokens    Spend               `json:"tokens,omitzero"`
 	// Layout is the blob from which the exact request can be rebuilt.
 	Layout string `json:"layout,omitempty"`
 }
@@ -83,13 +93,15 @@ type Spend struct {
 	Summary      int `json:"summary,omitempty"`
 	Turns        int `json:"turns,omitempty"`
 	Recall       int `json:"recall,omitempty"`
-	Message      int `json:"message,omitempty"`
-	Work         int `json:"work,omitempty"`
+	// Material is passages, attached documents and images.
+	Material int `json:"material,omitempty"`
+	Message  int `json:"message,omitempty"`
+	Work     int `json:"work,omitempty"`
 }
 
 // Total is the size of the whole request.
 func (s Spend) Total() int {
-	return s.Instructions + s.Tools + s.Summary + s.Turns + s.Recall + s.Message + s.Work
+	return s.Instructions + s.Tools + s.Summary + s.Turns + s.Recall + s.Material + s.Message + s.Work
 }
 
 // Calls lists the model calls among steps and below them.
@@ -100,6 +112,18 @@ func Calls(steps []*Step) (calls []*Step) {
 		}
 	})
 	return calls
+}
+
+// SourcesOf lists the places in documents that the agents among steps have answered from, each once.
+func SourcesOf(steps []*Step) (sources []knowledge.Source) {
+	Walk(steps, func(s *Step) {
+		for _, source := range s.Sources {
+			if !s.HandedBack && !slices.Contains(sources, source) {
+				sources = append(sources, source)
+			}
+		}
+	})
+	return sources
 }
 
 // Spent adds up the usage of a step and all below it.

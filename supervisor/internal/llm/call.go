@@ -57,7 +57,7 @@ func (c *Client) Do(ctx context.Context, meter *turn.Meter, parent *turn.Step, c
 		defer m.tellQuirks(call.Emit)
 	}
 	call.Thread = cmp.Or(call.Thread, new(history.Thread))
-	a := &attempts{client: c, model: m, meter: meter, parent: parent, call: call}
+	a := &attempts{client: c, model: m, meter: meter, parent: parent, call: call, textOnly: m.TextOnly}
 	for {
 		reply, err := a.next(ctx)
 		if err == nil || a.shown { // another attempt would repeat what the user has read
@@ -80,6 +80,8 @@ type attempts struct {
 	tries, failures, overflows int
 	// shown is set once the user has seen some of the reply.
 	shown bool
+	// textOnly is set if the model is known, or has turned out, not to see images. hadImages is set if the latest attempt had any.
+	textOnly, hadImages bool
 	// sent are the latest attempt's settings.
 	sent model.Settings
 	// written counts the bytes of the latest attempt's text and reasoning.
@@ -94,6 +96,10 @@ type attempts struct {
 func (a *attempts) backOff(ctx context.Context, cause error) error {
 	if e, ok := errors.AsType[*model.Error](cause); ok && e.Kind == model.Overflow && a.overflows < history.MostOverflows {
 		a.overflows++
+		return nil
+	}
+	if a.hadImages && model.RefusesImages(cause) {
+		a.textOnly = true
 		return nil
 	}
 	a.failures++
@@ -112,7 +118,7 @@ func (a *attempts) next(ctx context.Context) (*model.Reply, error) {
 	if a.allowance > 0 {
 		budget.Window = min(cmp.Or(budget.Window, a.allowance), a.allowance)
 	}
-	thread, err := call.Thread.Next(a.model.Name, call.Request, budget)
+	thread, err := a.thread(budget)
 	if err != nil {
 		return nil, err
 	}
@@ -159,6 +165,20 @@ func (a *attempts) next(ctx context.Context) (*model.Reply, error) {
 	return reply, err
 }
 
+// thread returns the next request. A model that cannot see goes without images, unless the message itself came with one.
+func (a *attempts) thread(budget history.Budget) (history.Thread, error) {
+	a.hadImages = false
+	if a.textOnly && a.call.Request.Material.HasNewImages() {
+		return history.Thread{}, model.ErrNoImages(a.model.Name)
+	}
+	thread, err := a.call.Thread.Next(a.model.Name, a.call.Request, budget)
+	if a.textOnly {
+		thread.Prompt = thread.Prompt.WithoutImages()
+	}
+	a.hadImages = thread.Prompt.HasImages()
+	return thread, err
+}
+
 func (a *attempts) stream(piece string, reasoning bool) {
 	a.written += len(piece)
 	if a.call.Stream != nil {
@@ -194,7 +214,9 @@ func (a *attempts) noteFailure(ctx context.Context, step *turn.Step, budget hist
 
 func (a *attempts) noteReply(step *turn.Step, budget history.Budget, reply *model.Reply) {
 	estimate := step.View.Tokens.Total()
-	a.model.gauge.Observe(budget, estimate, reply.Usage.InputTokens, reply.ReadRate())
+	if !a.hadImages { // what an image counts for says nothing about text
+		a.model.gauge.Observe(budget, estimate, reply.Usage.InputTokens, reply.ReadRate())
+	}
 	a.proveWindow(cmp.Or(reply.Usage.InputTokens, estimate))
 	usage := reply.Usage
 	usage.InputTokens = cmp.Or(usage.InputTokens, estimate) // not every server counts

@@ -11,6 +11,8 @@ import (
 
 	aix "github.com/firebase/genkit/go/ai/exp"
 
+	"github.com/usher/usher/knowledge/document"
+	"github.com/usher/usher/supervisor/history"
 	"github.com/usher/usher/supervisor/turn"
 	"github.com/usher/usher/tools"
 )
@@ -71,6 +73,9 @@ type Config struct {
 	InitialState func(context.Context) any
 	// MaxTokens is the most that a turn may spend.
 	MaxTokens int
+	// Reader reads attached documents, and Vectors helps recall.
+	Reader  *document.Reader
+	Vectors *history.Vectors
 }
 
 func newBackend(c Config) Backend {

@@ -25,12 +25,14 @@ type Sessions struct {
 	config Config
 	// summaries are those of clients' own histories, in memory only.
 	summaries *lru.Cache[digest, string]
+	// reading has a place for each file that is being read.
+	reading chan struct{}
 }
 
 // New returns sessions on the backend that suits the config's store.
 func New(c Config) *Sessions {
 	summaries, _ := lru.New[digest, string](mostClientSummaries) // only a size of 0 fails
-	return &Sessions{Backend: newBackend(c), config: c, summaries: summaries}
+	return &Sessions{Backend: newBackend(c), config: c, summaries: summaries, reading: make(chan struct{}, readAtOnce)}
 }
 
 // Request is a message for a session.
@@ -56,7 +58,10 @@ type Target struct {
 	// Caller is who the turn is for, and Decider who sent the message. They differ when an operator decides another user's calls.
 	Caller, Decider tools.Caller
 
-	input    string
+	input string
+	files []readFile
+	// retries is set if the message is that of the last turn, which went to retry.
+	retries  bool
 	retry    turn.Retry
 	received time.Time
 	// scope is the team's, and abort cancels the turn.
@@ -95,6 +100,9 @@ func (s *Sessions) readMessage(ctx context.Context, target *Target) (err error) 
 	if err != nil {
 		return err
 	}
+	if err := s.readFiles(ctx, target); err != nil {
+		return err
+	}
 	if message.Retry {
 		last, retry, err := s.lastTurn(ctx, target)
 		if err != nil {
@@ -102,6 +110,7 @@ func (s *Sessions) readMessage(ctx context.Context, target *Target) (err error) 
 		}
 		if canRetry(last) {
 			target.input = last.Input
+			target.retries = true
 			target.retry = retry
 		}
 	}
@@ -194,8 +203,9 @@ func (s *Sessions) begin(ctx context.Context, target *Target, t *Turn) error {
 	t.Record.Exchange = turn.Exchange{Turn: t.Conversation.Last().Turn + 1, Time: t.Caller.Now().Truncate(time.Millisecond), Input: target.input}
 	if t.Client != nil {
 		s.useClientHistory(t)
+		s.readClientFiles(ctx, t)
 	}
-	return nil
+	return t.attach(target)
 }
 
 // shareState gives the turn's tools the session's state.
@@ -215,7 +225,7 @@ func (s *Sessions) shareState(ctx context.Context, target *Target, t *Turn) erro
 	})
 }
 
-// Erase removes a user from usher's store, and the summaries of clients' histories from memory.
+// Erase removes a user from usher's store, and the summaries of clients' histories and all vectors from memory.
 func (s *Sessions) Erase(ctx context.Context, user string) error {
 	transcript, err := s.Transcript("erasing a user")
 	if err != nil {
@@ -225,5 +235,6 @@ func (s *Sessions) Erase(ctx context.Context, user string) error {
 		return err
 	}
 	s.summaries.Purge()
+	s.config.Vectors.Forget()
 	return nil
 }

@@ -23,7 +23,7 @@ func storedPast(c Config, transcript Transcript, id string) history.Past {
 		Archive: transcript,
 		Turns:   storedTurns{config: c, transcript: transcript, session: id},
 		Recall: func(ctx context.Context, n int, message string, now time.Time) ([]history.Quote, error) {
-			return history.Recall(ctx, transcript, id, n, message, now)
+			return history.Recall(ctx, transcript, c.Vectors, id, n, message, now)
 		},
 	}
 }

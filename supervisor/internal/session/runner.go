@@ -35,7 +35,11 @@ func (t *Turn) WriteTo(runner *aix.SessionRunner[turn.State], responder aix.Resp
 	if !jsonvalue.Equal(runner.Custom(), state.Custom) {
 		runner.UpdateCustom(func(turn.State) turn.State { return state.Custom })
 	}
-	for _, artifact := range t.Record.NewArtifacts() {
+	artifacts := t.Record.NewArtifacts()
+	if state.Custom.Attachments != nil {
+		artifacts = append(artifacts, attachmentArtifacts(t.Record)...)
+	}
+	for _, artifact := range artifacts {
 		responder.SendArtifact(artifact)
 	}
 }

@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"slices"
+	"strings"
 
 	"github.com/firebase/genkit/go/ai"
 	aix "github.com/firebase/genkit/go/ai/exp"
@@ -27,10 +28,15 @@ type stateHold struct {
 func (h *stateHold) loadState(t *Turn) {
 	t.Conversation = turn.FromMessages(h.before.Messages)
 	t.Past = history.Past{Key: t.Record.Session, Turns: &heldTurns{turn: t}, Transient: true}
-	t.loaded = tools.SessionState{Data: h.before.Custom.Data, Place: h.before.Custom.Place, Artifacts: map[string]string{}}
+	custom := h.before.Custom
+	t.loaded = tools.SessionState{Data: custom.Data, Place: custom.Place, Artifacts: map[string]string{}, Attachments: custom.Attachments}
 	for _, a := range h.before.Artifacts {
-		if a != nil && !slices.Contains(a.Parts, nil) {
-			t.loaded.Artifacts[a.Name] = h.artifacts.Put(ai.NewModelMessage(a.Parts...).Text())
+		if a == nil || slices.Contains(a.Parts, nil) {
+			continue
+		}
+		hash := h.artifacts.Put(ai.NewModelMessage(a.Parts...).Text())
+		if !strings.HasPrefix(a.Name, attachmentPrefix) {
+			t.loaded.Artifacts[a.Name] = hash
 		}
 	}
 }
@@ -56,18 +62,20 @@ func (h *stateHold) stateAfter(t *Turn) *State {
 	}
 	c.Turns = c.Turns[first:]
 	c = c.Clipped(size)
-	if !canRetry(t.Record.Exchange) {
-		return stateOf(t.Record, c)
+	var retry turn.Retry
+	if canRetry(t.Record.Exchange) {
+		c.Turns[len(c.Turns)-1].Input = t.Record.Input // a retry needs all of it, and the next turn clips it again
+		retry = retryOf(t.Record)
 	}
-	c.Turns[len(c.Turns)-1].Input = t.Record.Input // a retry needs all of it, and the next turn clips it again
 	state := stateOf(t.Record, c)
-	state.Custom.Retry = retryOf(t.Record)
+	state.Custom.Retry = retry
+	state.Custom.Attachments = t.Record.SessionState.Attachments
 	return state
 }
 
 // withArtifacts adds to a state the session's artifacts, as they are after the turn.
 func (h *stateHold) withArtifacts(state *State, record *turn.Record) *State {
-	saved := record.NewArtifacts()
+	saved := append(record.NewArtifacts(), attachmentArtifacts(record)...)
 	replaced := func(old *aix.Artifact) bool {
 		return old == nil || slices.ContainsFunc(saved, func(a *aix.Artifact) bool { return a.Name == old.Name })
 	}

@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 	"time"
 
 	"github.com/usher/usher/internal/text"
@@ -202,13 +203,18 @@ func (b *transcriptBackend) repeat(ctx context.Context, target *Target) error {
 	if err != nil {
 		return err
 	}
-	if record.Session != target.ID || target.Message.Verdicts == nil && record.Input != target.input {
+	if record.Session != target.ID || target.Message.Verdicts == nil && !target.saysTheSameAs(record) {
 		return turn.Refusal("this idempotency key has been used for another request")
 	}
 	target.Session.ID = record.Session
 	target.Session.Snapshot = ""
 	record.Repeated = true
 	return &Repeat{Snapshot: target.Snapshot, Record: record}
+}
+
+func (target *Target) saysTheSameAs(record *turn.Record) bool {
+	sameFile := func(f readFile, a tools.Attachment) bool { return new(turn.Blobs).Put(f.content) == a.Blob }
+	return record.Input == target.input && (target.retries || slices.EqualFunc(target.files, record.Attachments, sameFile))
 }
 
 func (b *transcriptBackend) read(ctx context.Context, target *Target, start turn.Start, t *Turn) (err error) {

@@ -48,6 +48,8 @@ type Turn struct {
 	// loaded is the session's state before the turn, and blobs are the texts that are new in it.
 	loaded tools.SessionState
 	blobs  turn.Blobs
+	// clientFiles are those in a client's own history, which are never stored.
+	clientFiles []readFile
 }
 
 // Context returns the one to take the turn in: it has the caller and the session, and ends if the turn is aborted or closed.
@@ -94,6 +96,8 @@ func (t *Turn) complete(ending turn.Ending) {
 	record.Outcome = turn.Outcome{
 		FinishReason: ending.FinishReason,
 		Pending:      ending.Pending,
+		Attachments:  record.Attachments,
+		Sources:      turn.SourcesOf(ending.Steps),
 		Route:        ending.Route,
 		Usage:        t.Meter.Usage(),
 		FirstTokenMS: t.Meter.FirstTextMS(),

@@ -55,8 +55,12 @@ func (w *run) answerOn(ctx context.Context, name string) (err error) {
 	case w.model.ForcesCalls() && tools.OnlyClocks(w.tools) && len(w.unattendedTools()) == len(w.tools):
 		return w.answerByForcedCall(ctx)
 	}
+	w.offerSearch()
 	call, err := w.newCall(ctx, ahead)
 	if err != nil {
+		return err
+	}
+	if err := w.addMaterial(ctx, &call.Request); err != nil {
 		return err
 	}
 	w.lookBack(ctx, &call.Request)
@@ -110,6 +114,7 @@ func (w *run) nextReply(ctx context.Context, call *llm.Call) (*model.Reply, erro
 	}
 	w.model.NotePrompt(w.turn.Session.ID, w.Path, w.Step.Steps[len(w.Step.Steps)-1])
 	w.tellCutResults(call.Thread.View)
+	w.noteShown(call.Thread.View)
 	if speculative {
 		_ = w.turn.Meter.TakeStep() // the call has been made, so the limit can stop only the next
 	}
@@ -180,7 +185,7 @@ func (w *run) condense(ctx context.Context, request *history.Request, tokens int
 		Budget:   budget,
 		Request:  routing.Instruction(w.turn.Input),
 		Parallel: readAtOnce,
-		Write:    w.runner.Models.Writer(w.model.Name, w.turn.Meter, w.Step, 0, history.Sources{Input: w.turn.Input}),
+		Write:    w.runner.Models.Writer(w.model.Name, w.turn.Meter, w.Step, 0, history.Sources{Input: w.turn.Input, Attached: w.attached}),
 		Progress: func(piece, of int) {
 			w.emit(turn.Event{Kind: turn.Progress, Text: fmt.Sprintf("reading part %d of %d", piece, of)})
 		},

@@ -48,8 +48,8 @@ func (w *run) callAhead(ctx context.Context) *turn.Step {
 
 // callClock makes a call of one of the agent's clock tools that needs no approval.
 func (w *run) callClock(ctx context.Context, step *turn.Step, call *ai.ToolRequest) {
-	tool, _ := tools.Find(w.tools, call.Name)                                          // the call was made from them
-	_ = w.showCall(ctx, step, func() turn.Result { return w.invoke(ctx, tool, call) }) // only an approval can fail
+	tool, _ := tools.Find(w.tools, call.Name)                                                // the call was made from them
+	_ = w.showCall(ctx, step, func() turn.Result { return w.invoke(ctx, tool, call, step) }) // only an approval can fail
 }
 
 // answerByForcedCall has a small model write one call of the clock, whose result

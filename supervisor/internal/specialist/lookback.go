@@ -20,7 +20,7 @@ func (w *run) lookBack(ctx context.Context, request *history.Request) {
 		return
 	}
 	outgrown := view.From != 1
-	if outgrown && w.Agent.Summarizes && !routing.Pasted(w.turn.Input) {
+	if outgrown && w.Agent.Summarizes && !routing.Pasted(request.Message) {
 		view = w.catchUp(ctx, request, view)
 	}
 	if outgrown && w.Agent.History == 0 { // an agent that asks for little is expected to miss turns

@@ -37,7 +37,7 @@ func (w *run) budget() history.Budget {
 
 // sources are the stored texts by which a request that shows c is recorded.
 func (w *run) sources(c turn.Conversation) history.Sources {
-	return history.Sources{Input: w.turn.Input, Turns: c.Turns, Withheld: w.turn.Client != nil}
+	return history.Sources{Input: w.turn.Input, Turns: c.Turns, Attached: w.attached, Withheld: w.turn.Client != nil}
 }
 
 // request gathers what the agent may be shown: its instructions, the history, and the user's own words.

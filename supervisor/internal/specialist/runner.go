@@ -2,6 +2,7 @@
 package specialist
 
 import (
+	"github.com/usher/usher/knowledge"
 	"github.com/usher/usher/models/model"
 
 	"github.com/usher/usher/internal/crash"
@@ -54,6 +55,9 @@ type Turn struct {
 	Conversation turn.Conversation
 	Past         history.Past
 	Facts        []tools.Fact
+	// Library has the team's documents, and Attachments are the conversation's own, oldest first.
+	Library     *knowledge.Library
+	Attachments []turn.Attached
 	// Client is set if the conversation is a client's own.
 	Client *turn.ClientHistory
 	Meter  *turn.Meter
@@ -129,6 +133,11 @@ type run struct {
 	tools []ai.Tool
 	hooks []*ai.Hooks
 
+	// attached is what has been read of the conversation's files.
+	attached []history.Attached
+	// images are those that the calls under way have returned.
+	images map[*turn.Step][]string
+
 	// workModel wrote work, which is the model's calls and their results so far.
 	workModel string
 	work      []*ai.Message
@@ -148,7 +157,7 @@ type run struct {
 
 func (r *Runner) newRun(t *Turn, a Assignment) *run {
 	team, approvals := t.Team.Holding(a.Path)
-	return &run{Assignment: a, runner: r, turn: t, team: team, approvals: approvals, workModel: a.Paused.Model, work: a.Paused.Work}
+	return &run{Assignment: a, runner: r, turn: t, team: team, approvals: approvals, workModel: a.Paused.Model, work: a.Paused.Work, images: map[*turn.Step][]string{}}
 }
 
 // CanStartEarly reports whether an agent may start beside a call to the routing model, since a wrong guess would cost little.
@@ -177,6 +186,9 @@ func (r *Runner) Run(ctx context.Context, t *Turn, a Assignment) Result {
 		result.Work = w.work
 	default:
 		result.Err = err
+		if w.Step.Sources != nil && result.Text != "" {
+			w.emit(turn.Event{Kind: turn.Sourced, Sources: w.Step.Sources})
+		}
 	}
 	return result
 }
@@ -222,8 +234,12 @@ func (w *run) callFunc(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
+	if err := w.addMaterial(ctx, &request); err != nil {
+		return err
+	}
 	w.lookBack(ctx, &request)
-	prompt, _, _ := history.Build(request, w.budget()) // with no window, any message fits
+	prompt, view, _ := history.Build(request, w.budget()) // with no window, any message fits
+	w.noteShown(view)
 	asked := agents.Request{Message: request.Message, Task: w.Task, Messages: prompt.Messages()}
 	ctx, stop := context.WithCancel(ctx)
 	defer stop()

@@ -106,7 +106,11 @@ func (w *run) runTools(ctx context.Context) error {
 		if mustAsk {
 			return w.pause(ctx, planned[i:])
 		}
-		results.Content = append(results.Content, ai.NewToolResponsePart(&ai.ToolResponse{Name: call.Name, Ref: call.Ref, Output: resultOf(planned[i])}))
+		result := &ai.ToolResponse{Name: call.Name, Ref: call.Ref, Output: resultOf(planned[i])}
+		for _, address := range w.images[planned[i]] {
+			result.Content = append(result.Content, model.ImagePart(address))
+		}
+		results.Content = append(results.Content, ai.NewToolResponsePart(result))
 	}
 	w.work = append(w.work, results)
 	return w.checkMistakes(made, len(calls))
@@ -157,7 +161,7 @@ func (w *run) callUnlessAsking(ctx context.Context, ref string, step *turn.Step)
 		if mistake != nil {
 			return turn.Result{Error: mistake.Error()}
 		}
-		return w.invoke(ctx, tool, call)
+		return w.invoke(ctx, tool, call, step)
 	})
 }
 
@@ -175,12 +179,13 @@ func (w *run) showCall(ctx context.Context, step *turn.Step, call func() turn.Re
 	return nil
 }
 
-func (w *run) invoke(ctx context.Context, tool ai.Tool, call *ai.ToolRequest) turn.Result {
-	output, err := tools.Run(ctx, tool, *call, w.hooks...)
+func (w *run) invoke(ctx context.Context, tool ai.Tool, call *ai.ToolRequest, step *turn.Step) turn.Result {
+	output, err := tools.Call(ctx, tool, *call, w.hooks...)
 	if err != nil {
 		return turn.Result{Error: text.Valid(text.Clip(err.Error(), mostKept))}
 	}
-	return turn.Result{Output: text.Valid(text.Clip(output, mostKept))}
+	w.images[step] = output.Images
+	return turn.Result{Output: text.Valid(text.Clip(output.Text, mostKept))}
 }
 
 // toolSteps lists the calls that the model has made.

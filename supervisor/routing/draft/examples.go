@@ -130,7 +130,6 @@ func (c Config) neighbour(ctx context.Context, router *routing.Router, path stri
 
 // write returns the new examples, each once. Agents are written for side by side, and one agent's requests in turn, so that each knows the last one's subjects.
 func (c Config) write(ctx context.Context, requests []request) ([]agents.Case, error) {
-	instructions := instructionsFor(c.Team)
 	examples := c.Team.Examples()
 	progress := c.Progress("writing examples")
 	progress(0, len(requests))
@@ -195,23 +194,23 @@ func distinct(cases, known []agents.Case) (fresh []agents.Case) {
 	return fresh
 }
 
-// secondLook routes the written examples: by the routing model if that is good
-// enough to judge, and otherwise by the local router, which learns from the others.
+// secondLook routes the written examples by the routing model, if that is good enough to judge. Otherwise
+// the local router does, as the team was without them, since a model that errs repeats its mistakes.
 func (c Config) secondLook(ctx context.Context, written []agents.Case) ([]eval.Result, error) {
-	router, err := c.Build(ctx, c.Team.With(written))
+	router, err := c.Build(ctx, c.Team)
 	if err != nil {
 		return nil, err
 	}
-	runner := eval.Runner{Parallel: c.Parallel, Progress: c.Progress("taking a second look")}
+	mode := routing.ModeLocal
 	if router.UsesModel(ctx) && router.ModelRoutes(ctx) {
-		return runner.Run(ctx, router.In(routing.ModeModel).Preview, written)
+		mode = routing.ModeModel
 	}
-	return runner.RunUnseen(ctx, router.In(routing.ModeLocal), written)
+	return eval.Runner{Parallel: c.Parallel, Progress: c.Progress("taking a second look")}.Run(ctx, router.In(mode).Preview, written)
 }
 
 // routedElsewhere asks more of the local router than of a model. An example that it only misses may be
 // the one example of its subject, which is the kind that a team needs most.
 func routedElsewhere(look eval.Result) bool {
-	const confident = 0.6
+	const confident = 0.45
 	return !look.Right && (look.By != turn.ByLocal || look.Confidence >= confident)
 }

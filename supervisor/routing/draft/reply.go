@@ -48,3 +48,10 @@ func undecorated(s string) string {
 	}
 	return strings.TrimSpace(inner)
 }
+
+// labels are what a model puts before or after a message to say what it is, as in `Weather: "Will it rain?" (question)`.
+var labels = regexp.MustCompile(`^\([^)]*\) +|^"?[\pL\d_]+: +| +\([^)]*\)$`)
+
+func unlabelled(item string) string {
+	return strings.Trim(undecorated(labels.ReplaceAllString(item, "")), " ")
+}

@@ -12,7 +12,7 @@ import (
 )
 
 //go:embed examples.txt
-var exampleInstructions string
+var instructions string
 
 // kind is a sort of example. One request asks for one kind, which a small model can keep to.
 type kind int
@@ -29,6 +29,9 @@ const (
 	strangers
 )
 
+// sampleQuestion shows a model the form of a follow-up, and is not kept if it comes back.
+const sampleQuestion = "Which one do you mean?"
+
 // request is one call for an agent's examples.
 type request struct {
 	path  string
@@ -38,13 +41,12 @@ type request struct {
 	neighbour string
 }
 
-// instructionsFor is the same for all of a team's requests, so that a model reads it only once.
-func instructionsFor(team *agents.Team) string {
+// others lists the other specialists. A small model writes messages for all that it is shown, so only the request for strangers has them.
+func (r request) others(team *agents.Team) string {
 	var b strings.Builder
-	b.WriteString(exampleInstructions)
 	for path, a := range team.All() {
-		if a.Team == nil {
-			fmt.Fprintf(&b, "- %s: %s\n", path, text.Line(a.Description, 300))
+		if a.Team == nil && path != r.path {
+			fmt.Fprintf(&b, "- %s\n", text.Line(a.Description, 300))
 		}
 	}
 	return b.String()
@@ -61,22 +63,24 @@ func (r request) message(team *agents.Team, known []string) string {
 	if names := toolNames(a); names != nil {
 		fmt.Fprintf(&b, "Its tools: %s\n", text.Line(strings.Join(names, ", "), 300))
 	}
-	if known != nil && r.kind <= long {
-		fmt.Fprintf(&b, "These subjects are taken: %s\n", strings.Join(known, "; "))
+	if known != nil && r.kind == short {
+		fmt.Fprintf(&b, "It has messages like these already: %s\n", strings.Join(known, "; "))
 	}
 	switch r.kind {
 	case short:
-		fmt.Fprintf(&b, "List %d different things that users ask of %s, each as a short message of three to eight words. "+
-			"Cover every subject in the description, and then what else its users would need. No two may be about the same thing.", r.lines, r.path)
+		fmt.Fprintf(&b, "List %d different requests and questions that users say to this specialist, each a whole sentence of four to nine words. "+
+			"Go through the subjects of its description in turn, with one or two for each. No two may ask for the same thing.", r.lines)
 	case long:
-		fmt.Fprintf(&b, "List %d more messages for %s, each on another of its subjects. Write as people talk, in ten to twenty words, "+
-			"with a detail or a reason. Mix questions, commands and complaints, and start each with a different word.", r.lines, r.path)
+		fmt.Fprintf(&b, "List %d specific questions that users ask this specialist, all within the subjects of its description. "+
+			"Write as people talk, in eight to fourteen words, each with a detail of its own. Start each with a different word.", r.lines)
 	case hardNegatives:
-		fmt.Fprintf(&b, "List %d short messages that are clearly a job for %s, although each has a word that sounds like %s.", r.lines, r.path, r.neighbour)
+		fmt.Fprintf(&b, "List %d short messages that are clearly a job for this specialist, although each has a word that sounds like %s.", r.lines, r.neighbour)
 	case followUps:
-		fmt.Fprintf(&b, "List %d short questions that %s asks a user, each with the user's brief reply, in the form: question | reply", r.lines, r.path)
+		fmt.Fprintf(&b, "List %d short questions that this specialist asks a user, each with the user's brief reply on the same line, "+
+			"in the form question | reply, as in:\n1. %s | The second one", r.lines, sampleQuestion)
 	case strangers:
-		fmt.Fprintf(&b, "List %d short messages that none of the other specialists could help with. Take each from a different field of life or knowledge.", r.lines)
+		fmt.Fprintf(&b, "Others take these subjects:\n%sList %d short messages that none of the other specialists could help with. "+
+			"Take each from a different field of life or knowledge, and start each with a different word.", r.others(team), r.lines)
 	}
 	return b.String()
 }
@@ -101,14 +105,14 @@ func (r request) tokens() int {
 func (r request) cases(reply string) (cases []agents.Case) {
 	const longest = 400
 	for _, item := range itemsOf(reply) {
-		c := agents.Case{Input: item, Agents: agents.Labels{r.path}, ModelWritten: true}
+		c := agents.Case{Input: unlabelled(item), Agents: agents.Labels{r.path}, ModelWritten: true}
 		if r.kind == followUps {
 			parts := partsOf(item)
-			if len(parts) != 2 {
+			if len(parts) != 2 || parts[0] == sampleQuestion {
 				continue
 			}
-			c.History = []agents.Message{{Role: agents.Assistant, Text: parts[0], Agent: r.path}}
-			c.Input = parts[1]
+			c.History = []agents.Message{{Role: agents.Assistant, Text: unlabelled(parts[0]), Agent: r.path}}
+			c.Input = unlabelled(parts[1])
 		}
 		if words.Length(item) <= longest && len(cases) < r.lines {
 			cases = append(cases, c)

@@ -24,5 +24,13 @@ CREATE TABLE message_vectors (
 );
 CREATE INDEX message_vectors_by_team ON message_vectors (owner, team);
 
+-- What the two sides of a turn mean, for recall. A turn has its vectors only if all those before it have.
+CREATE TABLE turn_vectors (
+    turn    BIGINT NOT NULL REFERENCES turns ON DELETE CASCADE,
+    encoder TEXT NOT NULL,
+    vectors BYTEA NOT NULL,  -- the message's and then the answer's, each scaled to signed bytes
+    PRIMARY KEY (turn, encoder)
+);
+
 UPDATE sessions SET owner = owner || chr(9) || '(shared)'
 WHERE key IN (SELECT session FROM blobs WHERE text LIKE '{"setup":%"mark":"client''s history"%');

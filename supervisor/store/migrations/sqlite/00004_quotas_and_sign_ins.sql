@@ -27,6 +27,14 @@ CREATE TABLE message_vectors (
 );
 CREATE INDEX message_vectors_by_team ON message_vectors (owner, team);
 
+-- What the two sides of a turn mean, for recall. A turn has its vectors only if all those before it have.
+CREATE TABLE turn_vectors (
+    turn    INTEGER NOT NULL REFERENCES turns ON DELETE CASCADE,
+    encoder TEXT NOT NULL,
+    vectors BLOB NOT NULL,  -- the message's and then the answer's, each scaled to signed bytes
+    PRIMARY KEY (turn, encoder)
+);
+
 -- Turns that came with a client's own history are kept apart from their token's user.
 UPDATE sessions SET owner = owner || char(9) || '(shared)'
 WHERE key IN (SELECT session FROM blobs WHERE text LIKE '{"setup":%"mark":"client''s history"%');
