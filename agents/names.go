@@ -6,13 +6,16 @@ import (
 	"regexp"
 	"slices"
 	"strings"
+	"unicode/utf8"
 
 	"golang.org/x/text/unicode/norm"
 
 	"github.com/usher/usher/internal/words"
 )
 
-var validName = regexp.MustCompile(`^[\pL\pN][\pL\pM\pN_-]{0,59}$`)
+const longestName = 60
+
+var validName = regexp.MustCompile(`^[\pL\pN][\pL\pM\pN_-]*$`)
 
 const nameRule = "a name has up to 60 letters, digits, _ and -, in lower case"
 
@@ -24,7 +27,7 @@ func NormalName(name string) string {
 
 // CheckName fails if no agent can have the name.
 func CheckName(name string) error {
-	if !validName.MatchString(name) || name != NormalName(name) {
+	if !validName.MatchString(name) || utf8.RuneCountInString(name) > longestName || name != NormalName(name) {
 		return fmt.Errorf("%q cannot be an agent's name: %s", name, nameRule)
 	}
 	return nil

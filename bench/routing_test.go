@@ -9,6 +9,7 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+	"sync"
 	"testing"
 	"time"
 
@@ -43,6 +44,30 @@ func withEncoder(b *testing.B, repo string, run func(*testing.B, supervisor.Enco
 	b.Run("words", func(b *testing.B) { run(b, supervisor.Encoder{}) })
 }
 
+// rememberingEncoder encodes each text once, since all draws of examples are measured on the same cases.
+type rememberingEncoder struct {
+	*encoder.Encoder
+	vectors *sync.Map
+}
+
+func (e rememberingEncoder) EncodeLayers(text string) (last, middle []float32) {
+	known, found := e.vectors.Load(text)
+	if !found {
+		last, middle = e.Encoder.EncodeLayers(text)
+		known, _ = e.vectors.LoadOrStore(text, [][]float32{last, middle})
+	}
+	return known.([][]float32)[0], known.([][]float32)[1]
+}
+
+func remembering(source supervisor.Encoder, vectors *sync.Map) supervisor.Encoder {
+	if open := source.Open; open != nil {
+		source.Open = func(ctx context.Context) (routing.Encoder, error) {
+			return rememberingEncoder{Encoder: must(open(ctx)).(*encoder.Encoder), vectors: vectors}, nil
+		}
+	}
+	return source
+}
+
 // teamFrom knows each agent's name and n of its training cases, or with 0 all. Each draw takes the next n.
 func teamFrom(train []agents.Case, n, draw int) *agents.Team {
 	team := new(agents.Team)
@@ -75,6 +100,7 @@ type routingRow struct {
 }
 
 func BenchmarkRouting(b *testing.B) {
+	vectors := map[string]*sync.Map{encoder.Default: {}, encoder.Multilingual: {}}
 	for _, row := range []routingRow{
 		{"everyday", shipped, 1, 0}, {"builtin", shipped, 1, 0}, {"builtin", 10, 3, 0}, {"builtin", 50, 2, 0},
 		{"clinc10", 10, 3, 0}, {"clinc10", 10, 3, 1000}, {"clinc10", 50, 3, 0}, {"clinc10", 50, 3, 1000},
@@ -86,6 +112,7 @@ func BenchmarkRouting(b *testing.B) {
 		}
 		b.Run(fmt.Sprintf("%s/%d+%d", row.set, row.examples, row.stored), func(b *testing.B) {
 			withEncoder(b, repo, func(b *testing.B, e supervisor.Encoder) {
+				e = remembering(e, vectors[repo])
 				var results []eval.Result
 				var names []string
 				for draw := range row.draws {

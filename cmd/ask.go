@@ -91,7 +91,7 @@ func (a *app) send(ctx context.Context, s *supervisor.Supervisor, session *super
 	}
 	defer r.Status("")
 	record, err := s.Send(ctx, session, m, func(e turn.Event) {
-		if !a.settings.json || e.Kind == turn.Notice || e.Kind == turn.Progress {
+		if !a.settings.json || e.Kind == turn.Notice || e.Kind == turn.Skipped || e.Kind == turn.Progress {
 			r.Show(e)
 		}
 	})

@@ -47,7 +47,7 @@ func (a *app) index(ctx context.Context, _ []string) error {
 	}
 	a.console.Status("")
 	for _, skipped := range report.Skipped {
-		a.console.Note(fmt.Sprintf("%s is skipped: %s", skipped.File, skipped.Why))
+		a.console.Note(skipped.String())
 	}
 	if err != nil {
 		err = fmt.Errorf("the documents can be searched by words, and not yet by meaning: %w", err)

@@ -117,6 +117,7 @@ func TestHandbook(t *testing.T) {
 	play(t, "handbook",
 		scene{message: "how many days of annual leave do I get?", agent: "people", answer: "27 days"},
 		scene{message: "and part-time staff?", agent: "people", answer: "16.5 days"},
+		scene{message: "are you sure?", agent: "people"},
 		scene{message: "my laptop was stolen", agent: "it", answer: "[it/equipment.html › Lost or stolen devices]"},
 		scene{message: "what is the limit for a hotel?", agent: "office", answer: "Expense: Hotel; Limit: 140 euros a night"},
 		scene{message: "tell me a joke", agent: "general", answer: "tell me a joke"})

@@ -59,6 +59,8 @@ type Skipped struct {
 	Why  string `json:"why"`
 }
 
+func (s Skipped) String() string { return s.File + " is skipped: " + s.Why }
+
 // files returns those at the paths, each once: the documents, and the rest.
 func (l *Library) files(ctx context.Context, paths []string, since time.Time) (documents []*file, skipped []*file, _ error) {
 	seen := map[string]bool{}

@@ -149,7 +149,7 @@ func TestFilesThatCannotBeReadAreNamedOnce(t *testing.T) {
 	}
 	first := s.finds(Query{Message: "desk"}, "desk.txt: The desk is in room 4.")
 	second := s.finds(Query{Message: "secret"}, "")
-	const want = "[{bad.docx it is damaged, or is not a DOCX file} {link.txt it is a link or a device; list it under knowledge: itself}] []"
+	const want = "[bad.docx is skipped: it is damaged, or is not a DOCX file link.txt is skipped: it is a link or a device; list it under knowledge: itself] []"
 	if got := fmt.Sprint(first.Skipped, second.Skipped); got != want {
 		t.Errorf("skipped %s", got)
 	}

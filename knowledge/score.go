@@ -34,8 +34,8 @@ type scores struct {
 	inContext []float32
 	// contextCoverage is the coverage of that earlier message.
 	contextCoverage []float32
-	// hasTerms is unset for a message with nothing to look up, such as "thanks".
-	hasTerms bool
+	// terms counts the message's, and is 0 for one with nothing to look up, such as "thanks".
+	terms int
 	// follows is set if there is a message before it, and asks if it is a question.
 	follows, asks bool
 }
@@ -50,10 +50,14 @@ func (s *scores) passage(at int) Passage {
 
 // strength says how surely a passage is about the message itself, from 0 to 1. Unlike a fused score, it does not depend on how bad the others are.
 func (s *scores) strength(at int) float64 {
-	if !s.hasTerms {
+	if s.terms == 0 {
 		return 0
 	}
-	return strengthOf(s.coverage[at], s.similarity[at])
+	coverage := s.coverage[at]
+	if s.terms == 1 && s.similarity[at] != rank.Unknown { // one word may be shared by chance
+		coverage /= 2
+	}
+	return strengthOf(coverage, s.similarity[at])
 }
 
 // matches reports whether a passage is about the message, or about the exchange that the message asks more of.
@@ -86,7 +90,7 @@ func (l *Library) score(ctx context.Context, files []*file, q Query) *scores {
 	}
 	message := text.Clip(q.Message, queryBytes)
 	last := text.Clip(q.LastMessage, queryBytes/3)
-	s.hasTerms = len(words.Terms(message)) > 0
+	s.terms = len(words.Terms(message))
 	s.follows = last != ""
 	s.asks = strings.ContainsAny(message, "?？؟")
 	var byMeaning, inContext []float32

@@ -91,7 +91,7 @@ func (l *Library) Compare(ctx context.Context, sets [][]string, q Query) ([]Matc
 		}
 		if size > 0 {
 			matches[i].Score = float64(s.fused[start+best[0]])
-			matches[i].ByWordsAlone = s.hasTerms && s.similarity[start+best[0]] == rank.Unknown
+			matches[i].ByWordsAlone = s.terms > 0 && s.similarity[start+best[0]] == rank.Unknown
 			matches[i].Best = s.passage(start + best[0]).Source
 		}
 		start += size

@@ -57,6 +57,9 @@ func (h *Handler) observer(c *call, emit func(turn.Event)) func(turn.Event) {
 		if emit != nil {
 			emit(e)
 		}
+		if e.Kind == turn.Skipped {
+			h.config.Log.Warn("knowledge", "agent", e.Agent, "notice", e.Text)
+		}
 		r := e.Record
 		if e.Kind != turn.Done || r.Repeated {
 			return

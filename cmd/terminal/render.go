@@ -87,7 +87,7 @@ func (r *Renderer) Show(e turn.Event) {
 	case turn.Progress:
 		r.detail(e.Text)
 		r.Status(e.Text)
-	case turn.Notice:
+	case turn.Notice, turn.Skipped:
 		r.endLine()
 		r.Note(e.Text)
 	case turn.Done:

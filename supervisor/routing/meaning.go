@@ -33,7 +33,7 @@ func (l *Local) WithEncoder(ctx context.Context, encoder Encoder, cache Cache, p
 	deep := *l
 	deep.meaning = newMeaning(embedder, own.examples, l.stay(), l.fallback())
 	deep.own = nil
-	if key := contentKey(own.examples) + embedder.id(); !cache.load(l.roster.Home, "both", key, &own.both) {
+	if key := l.cacheKey(own.examples) + embedder.id(); !cache.load(l.roster.Home, "both", key, &own.both) {
 		inputs := deep.inputsOf(own.examples, own.vocabulary, true)
 		own.both = fit(deep.weighted(own.examples, inputs), own.vocabulary.size(), l.stay()+1)
 		cache.keeping(l.roster).save(l.roster.Home, "both", key, own.both)

@@ -99,7 +99,7 @@ func Train(r Roster, cache Cache) *Local {
 		Words      linear
 		Dialogue   dialogue
 	}
-	key := contentKey(own.examples)
+	key := l.cacheKey(own.examples)
 	cached := cache.load(r.Home, "words", key, &trained)
 	if !cached {
 		trained.Dialogue = trainDialogue(own.examples[len(r.Members):written])
@@ -121,6 +121,11 @@ func Train(r Roster, cache Cache) *Local {
 	l.own = &own
 	l.rehearsal = sync.OnceValue(l.rehearse)
 	return l
+}
+
+// cacheKey is the same for two trainings only if their results are.
+func (l *Local) cacheKey(examples []example) string {
+	return fmt.Sprint(contentKey(examples), l.roster.Documented != nil)
 }
 
 // read makes a sample ready for the models.
@@ -187,12 +192,16 @@ func (l *Local) inputsWith(examples []example, terms [][]term, v vocabulary, dee
 
 // weighted weighs the inputs of examples, in place, so that having more of them counts for little.
 func (l *Local) weighted(examples []example, inputs []labelled) []labelled {
+	const documentsAsExamples = 15
 	counts := make([]float64, l.stay()+1)
 	for _, e := range examples {
 		counts[e.class]++
 	}
 	mean := float64(len(examples)) / float64(len(counts))
 	perAgent := (float64(len(examples)) - counts[l.stay()]) / float64(l.stay())
+	if l.roster.Documented != nil { // documents will win a change of subject, so follow-ups may count for more
+		perAgent = max(perAgent, documentsAsExamples)
+	}
 	for i, e := range examples {
 		d := &inputs[i]
 		if e.class < l.stay() && e.last == l.agents[e.class] {

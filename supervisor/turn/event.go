@@ -30,6 +30,8 @@ const (
 	Progress EventKind = "progress"
 	// Notice is something in Text that the user should know.
 	Notice EventKind = "notice"
+	// Skipped says in Text which of the agent's documents cannot be read, and why. That is for whoever runs the team.
+	Skipped EventKind = "skipped"
 	// Called follows each attempt at a model call. It has the Step.
 	Called EventKind = "called"
 	// ApprovalNeeded has a Pending call, which can be decided once the turn is done.

@@ -3,6 +3,7 @@ package specialist
 import (
 	"cmp"
 	"context"
+	"fmt"
 	"slices"
 
 	"github.com/firebase/genkit/go/ai"
@@ -50,10 +51,10 @@ func (w *run) searchKnowledge(ctx context.Context, q knowledge.Query) ([]knowled
 	result, err := w.turn.Library.Search(ctx, w.Agent.Knowledge, q)
 	const mostNamed = 3
 	for _, skipped := range result.Skipped[:min(len(result.Skipped), mostNamed)] {
-		w.notify("%s is skipped: %s", skipped.File, skipped.Why)
+		w.emit(turn.Event{Kind: turn.Skipped, Text: skipped.String()})
 	}
 	if more := len(result.Skipped) - mostNamed; more > 0 {
-		w.notify(`%d more files are skipped, which "usher index" names`, more)
+		w.emit(turn.Event{Kind: turn.Skipped, Text: fmt.Sprintf(`%d more files are skipped, which "usher index" names`, more)})
 	}
 	return result.Passages, err
 }

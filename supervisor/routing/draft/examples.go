@@ -211,6 +211,6 @@ func (c Config) secondLook(ctx context.Context, written []agents.Case) ([]eval.R
 // routedElsewhere asks more of the local router than of a model. An example that it only misses may be
 // the one example of its subject, which is the kind that a team needs most.
 func routedElsewhere(look eval.Result) bool {
-	const confident = 0.45
+	const confident = 0.3
 	return !look.Right && (look.By != turn.ByLocal || look.Confidence >= confident)
 }
