@@ -62,7 +62,7 @@ func BenchmarkKnowledge(b *testing.B) {
 	team := knowledgeTeam(b)
 	withEncoder(b, encoder.Default, func(b *testing.B, e supervisor.Encoder) {
 		var request string
-		r := newRig(b, supervisor.Config{Router: supervisor.RouteLocal, HistoryMode: supervisor.Trim, Encoder: e, CacheDir: os.Getenv("USHER_BENCH_CACHE")}, func(r ushertest.Request) ushertest.Reply {
+		r := newRig(b, supervisor.Config{Router: supervisor.RouteLocal, HistoryMode: supervisor.Trim, Encoder: e, CacheDir: b.TempDir()}, func(r ushertest.Request) ushertest.Reply {
 			request = r.Last().Text
 			return ushertest.Say("ok")
 		})
@@ -72,6 +72,12 @@ func BenchmarkKnowledge(b *testing.B) {
 		must(r.Send(b.Context(), new(supervisor.Session), supervisor.Message{Text: questions[0].Input}, nil))
 		b.ReportMetric(float64(time.Since(start).Milliseconds()), "first-ms")
 		must(0, r.AwaitEncoder(b.Context()))
+		indexing := time.Since(start)
+		library, release := supervisor.NewLibrary(team, supervisor.Encoder{}, "")
+		defer release()
+		passages := float64(must(library.Survey(b.Context(), team.Documents())).Passages)
+		b.ReportMetric(passages, "passages")
+		b.ReportMetric(indexing.Seconds()*1000/passages, "s/1000-passages")
 		totals := map[string]float64{}
 		openings := 0.0
 		openingsRight := 0.0

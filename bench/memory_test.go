@@ -1,7 +1,6 @@
 package bench
 
 import (
-	"fmt"
 	"slices"
 	"strings"
 	"testing"
@@ -75,5 +74,4 @@ func benchmarkRecall(b *testing.B, e supervisor.Encoder) {
 	b.ReportMetric(100*found/all, "%evidence")
 	b.ReportMetric(bytes/questions/4, "bytes/4")
 	b.ReportMetric(questions, "questions")
-	fmt.Print(100 * found / all)
 }

@@ -18,7 +18,7 @@ import (
 // These bound the time for one text. What routing reads is shorter, and the models were trained on no more.
 const (
 	sentenceTokens = 64
-	passageTokens  = 128
+	passageTokens  = 96
 )
 
 // Encoder is a loaded model. It is safe for concurrent use.

@@ -98,7 +98,7 @@ func (m Material) fit(room int, b Budget, view *turn.View) (blocks Prompt) {
 			view.Passages = append(view.Passages, knowledge.Passage{File: d.Name})
 			continue
 		}
-		excerpts := PassagesWithin(d.Passages, min(mostExcerpted, room/(len(m.Documents)-i))-passageFrame(b), b)
+		excerpts := PassagesWithin(d.Passages, min(mostExcerpted, limit/(len(m.Documents)-i))-passageFrame(b), b)
 		room -= b.Count(WritePassages(excerpts)) + passageFrame(b)
 		shown = append(shown, excerpts...)
 		view.Excerpted = append(view.Excerpted, d.Name)

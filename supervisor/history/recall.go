@@ -46,7 +46,6 @@ type Index interface {
 	VectorStore
 	// Postings returns, for each term, the latest turns before turn n that hold it, newest first.
 	Postings(ctx context.Context, session string, terms []string, n, limit int) ([][]int, error)
-	Turns(ctx context.Context, session string, numbers []int) ([]turn.Exchange, error)
 }
 
 // Recall searches a session's first n turns, by words and by meaning, for what bears on

@@ -31,6 +31,7 @@ const (
 
 // VectorStore keeps the vectors of turns. The store package documents the methods.
 type VectorStore interface {
+	Turns(ctx context.Context, session string, numbers []int) ([]turn.Exchange, error)
 	TurnVectors(ctx context.Context, session, encoder string, from int) ([]turn.Vectors, error)
 	UnembeddedTurns(ctx context.Context, session, encoder string, limit int) ([]turn.Record, error)
 	SaveTurnVectors(ctx context.Context, encoder string, vectors []turn.Vectors) error
@@ -179,15 +180,28 @@ func (v *Vectors) embedNext(ctx context.Context, store VectorStore, session stri
 	if err != nil || len(turns) == 0 {
 		return false, err
 	}
+	earlier, err := store.Turns(ctx, session, []int{turns[0].Turn - 1})
+	if err != nil {
+		return false, err
+	}
+	before := turn.Conversation{Turns: earlier}.Last()
 	var made []turn.Vectors
 	for i := 0; i < len(turns) && ctx.Err() == nil; i++ {
+		t := turns[i]
 		made = append(made, turn.Vectors{
-			Snapshot: turns[i].Snapshot,
-			Input:    embedder.Embed(text.Head(turns[i].Input, mostEmbeddedBytes)),
-			Answer:   embedder.Embed(text.Head(turns[i].Text(), mostEmbeddedBytes)),
+			Snapshot: t.Snapshot,
+			Input:    embedder.Embed(inContext(t.Input, before.Text())),
+			Answer:   embedder.Embed(inContext(t.Text(), t.Input)),
 		})
+		before = t.Exchange
 	}
 	return len(turns) == embeddedTogether, cmp.Or(store.SaveTurnVectors(context.WithoutCancel(ctx), embedder.ID(), made), ctx.Err())
+}
+
+// inContext adds to a message the end of the one that it replies to, without which "yes, on Tuesday" means little.
+func inContext(message, before string) string {
+	const contextBytes = 120
+	return text.Head(message, mostEmbeddedBytes) + " " + text.Tail(before, contextBytes)
 }
 
 // Wait returns when no turn is being embedded, or after a second. A long backlog must not keep a command from ending.
