@@ -10,7 +10,6 @@ import (
 	"testing"
 	"time"
 
-	"github.com/usher/usher/models/encoder"
 	"github.com/usher/usher/supervisor"
 	"github.com/usher/usher/ushertest"
 )
@@ -41,9 +40,7 @@ func (p *prose) words(n int) string {
 
 // BenchmarkGrowth compares a turn near 300 with one near 3,000, each in a
 // database of its own. They are taken by turns, so that noise hits both alike.
-func BenchmarkGrowth(b *testing.B) { withEncoder(b, encoder.Default, benchmarkGrowth) }
-
-func benchmarkGrowth(b *testing.B, e supervisor.Encoder) {
+func BenchmarkGrowth(b *testing.B) {
 	p := newProse()
 	type conversation struct {
 		rig
@@ -67,7 +64,7 @@ func benchmarkGrowth(b *testing.B, e supervisor.Encoder) {
 	}
 	var early, late conversation
 	for _, c := range []*conversation{&early, &late} {
-		c.rig = newRig(b, supervisor.Config{Router: supervisor.RouteLocal, Encoder: e}, func(ushertest.Request) ushertest.Reply { return ushertest.Say(p.words(80)) })
+		c.rig = newRig(b, supervisor.Config{Router: supervisor.RouteLocal, Encoder: instantEncoder()}, func(ushertest.Request) ushertest.Reply { return ushertest.Say(p.words(80)) })
 		for range 250 {
 			say(c)
 		}

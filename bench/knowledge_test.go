@@ -105,8 +105,12 @@ func BenchmarkKnowledge(b *testing.B) {
 	})
 }
 
-// randomEncoder stands in for the real one, which would take an hour over so many passages. Its vectors are as large.
+// randomEncoder stands in for the real one where only the cost of its vectors is measured. They are as large.
 type randomEncoder struct{}
+
+func instantEncoder() supervisor.Encoder {
+	return supervisor.Encoder{Present: true, Open: func(context.Context) (routing.Encoder, error) { return randomEncoder{}, nil }}
+}
 
 func (randomEncoder) ID() string { return "random" }
 
@@ -128,8 +132,7 @@ func BenchmarkLargeKnowledge(b *testing.B) {
 		texts = append(texts, d.Text)
 		return nil
 	}))
-	source := supervisor.Encoder{Present: true, Open: func(context.Context) (routing.Encoder, error) { return randomEncoder{}, nil }}
-	library, release := supervisor.NewLibrary(new(agents.Team), source, "")
+	library, release := supervisor.NewLibrary(new(agents.Team), instantEncoder(), "")
 	defer release()
 	paths := []string{dir}
 	passages := 0

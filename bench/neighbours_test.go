@@ -165,7 +165,7 @@ func BenchmarkManyUsers(b *testing.B) {
 	}
 	must(0, group.Wait())
 	taught := 0
-	must(0, kept.Each(b.Context(), store.Selection{Whose: store.Whose{Everyone: true}}, func(r *turn.Record, _ string) {
+	must(0, kept.Each(b.Context(), store.Selection{Everyone: true}, func(r *turn.Record, _ string) {
 		if r.Route.By == turn.ByModel {
 			taught++
 		}

@@ -20,7 +20,6 @@ import (
 	"github.com/usher/usher/supervisor/routing"
 	"github.com/usher/usher/supervisor/routing/eval"
 	"github.com/usher/usher/supervisor/turn"
-	"github.com/usher/usher/tools"
 	"github.com/usher/usher/ushertest"
 )
 
@@ -143,7 +142,7 @@ func (row routingRow) router(b *testing.B, e supervisor.Encoder, draw int) *rout
 			messages = append(messages, turn.Exchange{Input: c.Input})
 		}
 		if messages != nil {
-			must(r.store.Import(b.Context(), tools.LocalUser, "", messages))
+			must(r.store.Import(b.Context(), "", "", messages))
 		}
 	}
 	router := must(r.Router(team, supervisor.RouterOptions{Learned: row.stored > 0}))

@@ -63,7 +63,7 @@ const headingMark = " › "
 
 func (e entry) passage(file string) Passage {
 	headings := strings.Split(e.Headings, headingMark)
-	return Passage{Source: Source{File: file, Page: e.Page, Heading: headings[len(headings)-1]}, Text: e.Text}
+	return Passage{File: file, Page: e.Page, Heading: headings[len(headings)-1], Text: e.Text}
 }
 
 // embedded is the text that the entry's vector is made of.

@@ -70,7 +70,7 @@ func (p claude) generate(ctx context.Context, call *model.Call) (*ai.ModelRespon
 	if err := p.client.Post(ctx, "v1/messages", params, &resp, options...); err != nil {
 		return nil, err
 	}
-	reply := claudeReader{draft: draft{stream: call.Stream}}
+	reply := claudeReader{stream: call.Stream}
 	err := readEvents(resp, func(data []byte) (bool, error) { return reply.take(ctx, data) })
 	if err != nil || !reply.ended {
 		return nil, cmp.Or(err, model.ErrCut())

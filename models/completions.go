@@ -54,7 +54,7 @@ func (p *openAI) complete(ctx context.Context, call *model.Call, effort openai.R
 	if s.TopK > 0 { // OpenAI's protocol lacks it, and most compatible servers have it
 		extra = append(extra, option.WithJSONSet("top_k", s.TopK))
 	}
-	reply := completion{draft: draft{stream: call.Stream}}
+	reply := completion{stream: call.Stream}
 	err := p.post(ctx, "chat/completions", params, func(data []byte) (bool, error) { return reply.take(ctx, data) }, extra...)
 	if reply.finish == "" {
 		return nil, cmp.Or(err, model.ErrCut())

@@ -75,7 +75,7 @@ func (p gemini) generate(ctx context.Context, call *model.Call) (*ai.ModelRespon
 	if err != nil {
 		return nil, err
 	}
-	reply := geminiReader{draft: draft{stream: call.Stream}, response: ai.ModelResponse{Message: ai.NewModelMessage()}}
+	reply := geminiReader{stream: call.Stream, response: ai.ModelResponse{Message: ai.NewModelMessage()}}
 	err = readEvents(resp, func(data []byte) (bool, error) { return false, reply.take(ctx, data) })
 	if reply.response.FinishReason == "" {
 		return nil, cmp.Or(err, model.ErrCut())

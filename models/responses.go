@@ -54,7 +54,7 @@ func (p *openAI) respond(ctx context.Context, call *model.Call) (*ai.ModelRespon
 		function := &responses.FunctionToolParam{Name: t.Name, Description: openai.String(t.Description), Parameters: t.InputSchema, Strict: openai.Bool(false)}
 		params.Tools = append(params.Tools, responses.ToolUnionParam{OfFunction: function})
 	}
-	reply := responseReader{draft: draft{stream: call.Stream}}
+	reply := responseReader{stream: call.Stream}
 	err := p.post(ctx, "responses", params, func(data []byte) (bool, error) { return reply.take(ctx, data) })
 	if err != nil || reply.response == nil {
 		return nil, cmp.Or(err, model.ErrCut())

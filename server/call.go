@@ -63,7 +63,7 @@ type refusal struct {
 func (r refusal) Error() string { return r.Message }
 
 func refuse(s status.Name, format string, args ...any) refusal {
-	return refusal{Fault: turn.Fault{Status: s, Message: fmt.Sprintf(format, args...)}}
+	return refusal{Status: s, Message: fmt.Sprintf(format, args...)}
 }
 
 func invalid(format string, args ...any) refusal {

@@ -35,7 +35,7 @@ type wholeFile struct {
 
 func (w wholeFile) file() string { return w.Path }
 
-func (w wholeFile) apply(old []byte) ([]byte, error) {
+func (w wholeFile) apply(old []byte) ([]byte, error) { //nolint:unparam // other changes can fail
 	const mark = "\uFEFF"
 	if bytes.HasPrefix(old, []byte(mark)) { // a model never sees it, and the file's readers may need it
 		w.Content = mark + strings.TrimPrefix(w.Content, mark)

@@ -46,7 +46,7 @@ func (p anthropic) parse(body []byte) (incoming, error) {
 		}
 	}
 	err := json.Unmarshal(body, &in)
-	r := incoming{Request: Request{Model: in.Model}}
+	r := incoming{Model: in.Model}
 	for _, t := range in.Tools {
 		r.Tools = append(r.Tools, t.Name)
 		r.toolsJSON += t.Name + t.Description + string(t.Schema)

@@ -55,7 +55,7 @@ func (p chat) parse(body []byte) (incoming, error) {
 		Messages []chatMessage
 	}
 	err := json.Unmarshal(body, &in)
-	r := incoming{Request: Request{Model: in.Model, Tools: namesOf(in.Tools), Schema: string(in.Format.Named.Schema)}, toolsJSON: toJSON(in.Tools)}
+	r := incoming{Model: in.Model, Tools: namesOf(in.Tools), Schema: string(in.Format.Named.Schema), toolsJSON: toJSON(in.Tools)}
 	for _, t := range in.Tools {
 		err = cmp.Or(err, checkObjectSchema(t.Function.Parameters))
 	}

@@ -38,7 +38,7 @@ func (responses) parse(body []byte) (incoming, error) {
 	case in.Stop != nil:
 		err = errors.New("the Responses API has no parameter stop")
 	}
-	r := incoming{Request: Request{Model: in.Model}, toolsJSON: toJSON(in.Tools)}
+	r := incoming{Model: in.Model, toolsJSON: toJSON(in.Tools)}
 	for _, t := range in.Tools {
 		r.Tools = append(r.Tools, t.Name)
 		err = cmp.Or(err, checkObjectSchema(t.Parameters))

@@ -22,7 +22,7 @@ func TestUnigramTakesTheLikeliestPieces(t *testing.T) {
 	for text, want := range map[string]string{
 		"":            "[0 2]",
 		"abc":         "[0 6 7 2]", // the longest first piece would give 5 8
-		" ab\u200bａ ": "[0 5 6 2]",
+		" ab\u200bａ ": "[0 5 6 2]", //nolint:gocritic // the spaces are what is tested
 		"e\u0301xyzc": "[0 4 10 3 8 2]",
 		"</s>":        "[0 4 3 2]",
 	} {

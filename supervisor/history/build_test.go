@@ -62,7 +62,7 @@ func TestAnyHistoryUnderAnyBudgetGivesAValidRequestThatFits(t *testing.T) {
 	for i := range 3000 {
 		r := g.request()
 		window := g.IntN(12000) * min(1, g.IntN(8))
-		b := Budget{Limits: turn.Limits{Window: window, Ceiling: window, Ratio: 0.4 + g.Float64()*3}, History: g.size(20000) - 1, Reply: g.size(2000)}
+		b := Budget{Window: window, Ceiling: window, Ratio: 0.4 + g.Float64()*3, History: g.size(20000) - 1, Reply: g.size(2000)}
 		messages, view, err := Build(r, b)
 		if tooLarge, ok := errors.AsType[*TooLargeError](err); ok && window > 0 && tooLarge.Message > tooLarge.Room {
 			continue

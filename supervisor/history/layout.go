@@ -92,6 +92,14 @@ func (s Sources) cited() (sources []source) {
 	return sources
 }
 
+// storable returns a block of material, unless it may hold a file from a client's own history.
+func (s Sources) storable(material string) string {
+	if slices.ContainsFunc(s.Attached, func(a Attached) bool { return a.Blob == "" }) {
+		return withheldFile
+	}
+	return material
+}
+
 // imageBlobs returns the blobs of a block's images.
 func (s Sources) imageBlobs(images []string, blobs *turn.Blobs) (hashes []string) {
 	for _, address := range images {
@@ -126,7 +134,7 @@ func (p Prompt) Layout(s Sources, blobs *turn.Blobs) (layout Layout) {
 		switch {
 		case s.Withheld && (b.Turn > 0 || b.Mark == Summarized):
 			if len(layout) == 0 || layout[len(layout)-1].Mark != Withheld {
-				layout = append(layout, part{Block: Block{Mark: Withheld, Role: b.Role}})
+				layout = append(layout, part{Mark: Withheld, Role: b.Role})
 			}
 			continue
 		case b.Turn > 0 && len(earlier.Through(b.Turn)) == 0: // a summary has taken its place while the turn was paused
@@ -142,9 +150,8 @@ func (p Prompt) Layout(s Sources, blobs *turn.Blobs) (layout Layout) {
 			sources = sidesOf(e)
 		case b.Mark == Recalled:
 			sources = s.quoted()
-		case b.Mark == Documented && slices.ContainsFunc(s.Attached, func(a Attached) bool { return a.Blob == "" }):
-			b.Text = withheldFile
 		case b.Mark == Documented:
+			b.Text = s.storable(b.Text)
 			sources = s.cited()
 		case b.Mark == Current && s.Input == "": // a summary's call, which reads the turns out
 			sources = sidesOf(s.Turns...)
@@ -180,7 +187,7 @@ func (l Layout) withTurn(n int) Layout {
 		l[last].Through = n
 		return l
 	}
-	return append(l, part{Block: Block{Mark: Whole, Turn: n}, Through: n})
+	return append(l, part{Mark: Whole, Turn: n, Through: n})
 }
 
 // cite splits text into passages of sources and the bits between them. A passage

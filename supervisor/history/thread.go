@@ -27,7 +27,7 @@ func ResumeThread(ctx context.Context, past Past, input string, parent *turn.Ste
 		return Thread{}
 	}
 	last := calls[len(calls)-1]
-	record := &turn.Record{Session: past.Key, Exchange: turn.Exchange{Input: input}, Outcome: turn.Outcome{Steps: []*turn.Step{parent}}}
+	record := &turn.Record{Session: past.Key, Input: input, Steps: []*turn.Step{parent}}
 	sent, err := Rebuild(ctx, past.Archive, record, last)
 	if err != nil {
 		return Thread{}

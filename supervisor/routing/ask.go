@@ -21,7 +21,7 @@ import (
 )
 
 // worthSpeculating is the confidence from which a guess is right often enough to start its agent before the model has decided.
-const worthSpeculating = 0.6
+const worthSpeculating = 0.65
 
 // askModelOrFallBack has the routing model decide. The default agent gets a
 // message that the model did not place, unless it would only fail in the same way.

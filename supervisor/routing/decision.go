@@ -103,7 +103,7 @@ func (l *level) resumed(pause *turn.Pause, task string) *Decision {
 	d := &Decision{level: l, task: task, Reply: pause.Said, Work: pause.Work, Answered: pause.Answers}
 	for _, h := range pause.Handovers {
 		h.Agent = l.team.Current(h.Agent)
-		choice := Choice{Agent: h.Agent, Arguments: Arguments{Task: h.Task, ReportBack: h.ReportBack}, Call: h.Call, Paused: &h}
+		choice := Choice{Agent: h.Agent, Task: h.Task, ReportBack: h.ReportBack, Call: h.Call, Paused: &h}
 		if inner := l.inner[h.Agent]; inner != nil && h.Inner != nil { // a team may be edited while a turn is paused
 			choice.Inner = inner.resumed(h.Inner, cmp.Or(h.Task, task))
 		}

@@ -305,7 +305,7 @@ func (l *Local) parts(s sample) (parts []Choice, plain bool) {
 	}
 	plain = true
 	for _, clause := range clauses {
-		o := l.opinion(reading{sample: sample{instruction: clause}, terms: termsOf(clause)})
+		o := l.opinion(reading{instruction: clause, terms: termsOf(clause)})
 		best := o.scores[0]
 		plain = plain && l.judge(o).Sure
 		if best.Confidence < 0.6 {
@@ -314,7 +314,7 @@ func (l *Local) parts(s sample) (parts []Choice, plain bool) {
 		if at := slices.IndexFunc(parts, func(c Choice) bool { return c.Agent == best.Agent }); at >= 0 {
 			parts[at].Task += "; " + clause
 		} else {
-			parts = append(parts, Choice{Agent: best.Agent, Arguments: Arguments{Task: clause}})
+			parts = append(parts, Choice{Agent: best.Agent, Task: clause})
 		}
 	}
 	return parts, plain

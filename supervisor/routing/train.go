@@ -67,7 +67,7 @@ func Train(r Roster, cache Cache) *Local {
 	var own layer
 	for i, m := range r.Members {
 		l.agents = append(l.agents, m.Name)
-		own.examples = append(own.examples, example{sample: sample{instruction: m.Description}, class: i, weight: 1, source: m.Name + "'s description"})
+		own.examples = append(own.examples, example{instruction: m.Description, class: i, weight: 1, source: m.Name + "'s description"})
 	}
 	for _, c := range r.Cases {
 		if e, ok := l.exampleOf(c); ok {
@@ -82,12 +82,12 @@ func Train(r Roster, cache Cache) *Local {
 	written := len(own.examples)
 	for i, m := range r.Members {
 		for _, subject := range Subjects(m.Description) {
-			own.examples = append(own.examples, example{sample: sample{instruction: subject}, class: i, weight: 1, source: m.Name + "'s description"})
+			own.examples = append(own.examples, example{instruction: subject, class: i, weight: 1, source: m.Name + "'s description"})
 		}
 	}
 	// A follow-up means nothing without the turn before. One that is marked with "?" answers a question.
 	for _, line := range phrases("followups") {
-		e := example{sample: sample{instruction: line}, class: l.stay(), weight: 1}
+		e := example{instruction: line, class: l.stay(), weight: 1}
 		if said, marked := strings.CutPrefix(line, "?"); marked {
 			e.sample = sample{instruction: said, answering: 1}
 		}
@@ -182,7 +182,7 @@ func (l *Local) inputsWith(examples []example, terms [][]term, v vocabulary, dee
 			r.deep = true
 		}
 		features, _ := v.vector(r.sample, r.terms)
-		inputs[i] = labelled{input: input{features: slices.Clone(features), vector: r.vector}, class: e.class}
+		inputs[i] = labelled{features: slices.Clone(features), vector: r.vector, class: e.class}
 		if l.own != nil {
 			inputs[i].offset = l.weigh(r).logits
 		}

@@ -49,7 +49,7 @@ func (l *Local) smooth(p, vector []float32) {
 	total := 0.0
 	for _, i := range rank.Best(similarities, neighbours) {
 		say := math.Exp(steepness * (float64(similarities[i]) - far))
-		opinion := l.weigh(reading{sample: sample{instruction: "a message of some length"}, vector: l.unlabelled[i], deep: true}).logits[:l.stay()]
+		opinion := l.weigh(reading{instruction: "a message of some length", vector: l.unlabelled[i], deep: true}).logits[:l.stay()]
 		softmax(opinion)
 		vek32.Add_Inplace(theirs, vek32.MulNumber(opinion, float32(say)))
 		total += say

@@ -92,7 +92,7 @@ func (s *Store) Import(ctx context.Context, owner, team string, turns []turn.Exc
 	rows := make([]row, len(turns))
 	stems := words.Stems{}
 	for i, e := range turns {
-		rows[i] = rowOf(&turn.Record{Exchange: e, Outcome: turn.Outcome{FinishReason: "stop"}}, stems)
+		rows[i] = rowOf(&turn.Record{Exchange: e, FinishReason: "stop"}, stems)
 	}
 	id = uuid.NewString()
 	return id, s.write(ctx, func(d db) error {

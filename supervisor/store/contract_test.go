@@ -99,7 +99,7 @@ func paths(t *testing.T, open opener) {
 	same(t, "the way back", branch("core", "pip"), "root apple core pip|about apples|[[2] []]")
 	backlog, snapshots, err := s.Backlog(ctx, "s", 3, 100)
 	same(t, "the backlog", fmt.Sprint(backlog.Summary.Through, snapshots, err), "2 [core] <nil>")
-	same(t, "the summaries' calls", must(s.SummaryUsage(ctx, Selection{Whose: Whose{Everyone: true}})).Calls, "1")
+	same(t, "the summaries' calls", must(s.SummaryUsage(ctx, Selection{Everyone: true})).Calls, "1")
 	same(t, "undone", must(s.Undo(ctx, "s")).Input, "pip")
 	same(t, "turns", len(must(s.Turns(ctx, "s", []int{1, 3, 4}))), "2")
 	old := must(s.GetSnapshot(ctx, "pear"))
@@ -247,7 +247,7 @@ func prefixes(t *testing.T, open opener) {
 	same(t, "the latest", must(s.Sessions(t.Context(), Whose{User: "me"}, 1))[0].ID, "xyz")
 	same(t, "everyone's", len(must(s.Sessions(t.Context(), Whose{Everyone: true}, 0))), "4")
 	visited := 0
-	check(t, s.Each(t.Context(), Selection{Whose: Whose{User: "me"}}, func(*turn.Record, string) { visited++ }))
+	check(t, s.Each(t.Context(), Selection{User: "me"}, func(*turn.Record, string) { visited++ }))
 	same(t, "visited", visited, "4")
 }
 
@@ -267,7 +267,7 @@ func lessons(t *testing.T, open opener) {
 	scope := turn.Scope{Owner: "me", Version: "1", Prompt: "p"}
 	check(t, errors.Join(add(t, s, "s", "", "a"), add(t, s, "s", "a", "b")))
 	for snapshot, by := range map[string]turn.Decider{"a": turn.ByUser, "b": turn.ByModel} {
-		check(t, s.Teach(ctx, scope, snapshot, &turn.Lesson{Case: agents.Case{Input: snapshot, Agents: agents.Labels{"x"}}, By: by, Vector: []float32{0.5}}))
+		check(t, s.Teach(ctx, scope, snapshot, &turn.Lesson{Input: snapshot, Agents: agents.Labels{"x"}, By: by, Vector: []float32{0.5}}))
 	}
 	fails(t, s.Teach(ctx, turn.Scope{Owner: "you"}, "a", nil), turn.ErrNotFound)
 	same(t, "lessons", must(s.Learning(ctx, scope)).Lessons, "2")
@@ -322,7 +322,7 @@ func erasing(t *testing.T, open opener) {
 	s := open()
 	ctx := t.Context()
 	check(t, add(t, s, "s", "", "private"))
-	check(t, s.Teach(ctx, turn.Scope{Owner: "me", Version: "1"}, "private", &turn.Lesson{Case: agents.Case{Agents: agents.Labels{"x"}}}))
+	check(t, s.Teach(ctx, turn.Scope{Owner: "me", Version: "1"}, "private", &turn.Lesson{Agents: agents.Labels{"x"}}))
 	must(s.Remember(ctx, "me", "a fact"))
 	must(s.Remember(ctx, "you", "a fact"))
 	_, secret, _ := s.CreateToken(ctx, "me", false)

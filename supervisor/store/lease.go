@@ -142,8 +142,8 @@ func (d db) idle(h head) (head, error) {
 func lost(input, at string, aborted bool) *turn.Record {
 	const why = "usher stopped before this turn was saved"
 	r := &turn.Record{
-		Exchange: turn.Exchange{Status: turn.Failed, Input: input},
-		Outcome:  turn.Outcome{FinishReason: "failed", Error: why, Fault: turn.Fault{Status: status.Unavailable, Message: why}},
+		Status: turn.Failed, Input: input,
+		FinishReason: "failed", Error: why, Fault: turn.Fault{Status: status.Unavailable, Message: why},
 	}
 	r.Time, _ = time.Parse(time.RFC3339Nano, at)
 	if aborted { // at is empty if the message had no time

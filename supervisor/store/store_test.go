@@ -36,7 +36,7 @@ func openIn(t *testing.T, dir string) *Store {
 
 // add commits a turn whose snapshot is named after its input.
 func add(t *testing.T, s *Store, session, parent, input string) error {
-	r := &turn.Record{Session: session, Snapshot: input, Exchange: turn.Exchange{Input: input, Status: turn.OK}}
+	r := &turn.Record{Session: session, Snapshot: input, Input: input, Status: turn.OK}
 	return s.Commit(t.Context(), r, turn.Scope{Owner: "me"}, parent)
 }
 

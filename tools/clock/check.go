@@ -128,7 +128,7 @@ func factsOf(tokens []token) (facts []fact) {
 		switch {
 		case length > 0 && t.kind != clockTime:
 			_ = total.add(a.count, a.unit) // the query itself will report an amount that it cannot use
-			facts = append(facts, fact{token: token{kind: unit, text: textOf(tokens[:length]), name: a.unit, value: a.count}})
+			facts = append(facts, fact{kind: unit, text: textOf(tokens[:length]), name: a.unit, value: a.count})
 			for i := firstAmount; i < len(facts); i++ {
 				facts[i].total = total
 			}

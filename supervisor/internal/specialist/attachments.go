@@ -74,7 +74,7 @@ func (w *run) addAttachments(ctx context.Context, request *history.Request) erro
 				unshown = append(unshown, a.Name)
 				continue
 			}
-			d.Passages = append(found, slices.DeleteFunc(opening, func(p knowledge.Passage) bool { return slices.Contains(found, p) })...)
+			d.Passages = slices.Concat(found, slices.DeleteFunc(opening, func(p knowledge.Passage) bool { return slices.Contains(found, p) }))
 			request.Material.Documents = append(request.Material.Documents, d)
 		}
 	}

@@ -20,16 +20,16 @@ func ParseRelabellings(settings []string, team *agents.Team) (all []Relabelling,
 	for _, setting := range settings {
 		var labels []string
 		for part := range strings.SplitSeq(setting, ",") {
-			at := strings.LastIndexByte(part, '=')
-			if at < 0 {
+			before, after, ok := strings.CutLast(part, "=")
+			if !ok {
 				labels = append(labels, part)
 				continue
 			}
-			agent, err := team.Path(part[at+1:])
+			agent, err := team.Path(after)
 			if err != nil {
 				return nil, err
 			}
-			labels = append(labels, part[:at])
+			labels = append(labels, before)
 			if len(labels) > 1 { // the commas may also be part of one label
 				labels = append(labels, strings.Join(labels, ","))
 			}
