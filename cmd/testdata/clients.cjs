@@ -21,7 +21,7 @@ async function genkit() {
   assert.match((await chat.resume({restart: [paused.interrupts[0].restart()]})).text, /paid/);
   const again = await chat.send('use bank__pay {}');
   assert.match((await chat.resume({respond: [again.interrupts[0].respond('too dear')]})).text, /denied.*too dear/);
-  await assert.rejects(chat.send('fail'), {name: 'AgentError', status: 'INTERNAL'});
+  await assert.rejects(chat.send('fail'), {name: 'AgentError', status: 'INVALID_ARGUMENT'});
 
   assert.equal((await (await chat.detach('later')).wait({intervalMs: 20})).status, 'completed');
   const task = await chat.detach('hang');

@@ -11,6 +11,7 @@ import (
 	"image/png"
 	"net/http"
 	"slices"
+	"strings"
 
 	"github.com/kovidgoyal/imaging"
 
@@ -51,11 +52,14 @@ func URL(data []byte) (address string, err error) {
 		decoded, err = imaging.Decode(bytes.NewReader(data), imaging.AutoOrientation(true), imaging.Backends(imaging.GO_IMAGE))
 		return err
 	})
+	fits := (format == "png" || format == "jpeg") && max(size.Width, size.Height) <= longestSide && len(data) <= mostBytes
+	// Go refuses a PNG with a wrong checksum, as the logo of MCP's reference server has. Most other readers show it.
+	readable := err == nil || strings.HasSuffix(err.Error(), "invalid checksum")
 	switch {
+	case fits && readable:
+		return dataurl.Encode(http.DetectContentType(data), data), nil
 	case err != nil:
 		return "", damaged
-	case (format == "png" || format == "jpeg") && max(size.Width, size.Height) <= longestSide && len(data) <= mostBytes:
-		return dataurl.Encode(http.DetectContentType(data), data), nil
 	}
 	return encode(imaging.Fit(decoded, longestSide, longestSide, imaging.Linear), format != "jpeg")
 }
