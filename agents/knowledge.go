@@ -35,7 +35,7 @@ func (t *Team) Documents() (paths []string) {
 	return slices.Compact(paths)
 }
 
-// paths is a list of them, or one alone.
+// paths reads a YAML list of paths, or a single path.
 type paths []string
 
 func (p *paths) UnmarshalYAML(node *yaml.Node) error {

@@ -46,7 +46,7 @@ func SourcesOf(known []Source, passages ...Passage) []Source {
 	return known
 }
 
-// passageBytes is about as much as the encoder reads.
+// passageBytes is the usual size of a passage. The encoder reads most of that, and the search by words all.
 const passageBytes = 600
 
 // entry is a passage as the index keeps it.

@@ -34,7 +34,7 @@ type scores struct {
 	inContext []float32
 	// contextCoverage is the coverage of that earlier message.
 	contextCoverage []float32
-	// terms counts the message's, and is 0 for one with nothing to look up, such as "thanks".
+	// terms is how many search terms the message has. It is 0 for one with nothing to look up, such as "thanks".
 	terms int
 	// follows is set if there is a message before it, and asks if it is a question.
 	follows, asks bool
@@ -64,10 +64,9 @@ func (s *scores) strength(at int) float64 {
 func (s *scores) matches(at int) bool {
 	const faint = 0.2
 	own := s.strength(at)
-	if own >= matching || !s.follows || !s.asks && own < faint {
-		return own >= matching
-	}
-	return strengthOf(s.contextCoverage[at], s.inContext[at])+own/2 >= matching
+	mayBeFollowUp := s.follows && (s.asks || own >= faint)
+	withContext := strengthOf(s.contextCoverage[at], s.inContext[at]) + own/2
+	return own >= matching || mayBeFollowUp && withContext >= matching
 }
 
 func strengthOf(coverage, similarity float32) float64 {

@@ -43,15 +43,15 @@ func (l *Library) Search(ctx context.Context, paths []string, q Query) (Result, 
 	for _, f := range skipped {
 		s := Skipped{File: f.name, Why: f.fault.Error()}
 		_, told := l.told.LoadOrStore(s, true)
-		if !told && !isPicture(f) {
+		if !told && !isPageAsset(f) {
 			result.Skipped = append(result.Skipped, s)
 		}
 	}
 	return result, nil
 }
 
-// isPicture reports whether a file is one of those that lie beside documents, and that nobody expects to be searched.
-func isPicture(f *file) bool {
+// isPageAsset reports whether a file is an image, a style sheet or a script, which nobody expects to be searched.
+func isPageAsset(f *file) bool {
 	return errors.Is(f.fault, document.ErrFormat) && slices.Contains([]string{".png", ".jpg", ".jpeg", ".gif", ".svg", ".webp", ".ico", ".css", ".js"}, strings.ToLower(path.Ext(f.name)))
 }
 
@@ -130,10 +130,12 @@ func (s *scores) passages() (found []Passage) {
 		}
 		taken[name] = true
 	}
+	// A passage with less than this share of the best score is left out.
+	const leastShare = 0.3
 	seen := map[string]bool{}
 	for _, i := range rank.Best(worth, len(worth)) {
 		p := s.passage(best[i])
-		if !seen[p.Text] && (found == nil || s.fused[best[i]] >= 0.3*s.fused[best[0]]) {
+		if !seen[p.Text] && (found == nil || s.fused[best[i]] >= leastShare*s.fused[best[0]]) {
 			found = append(found, p)
 		}
 		seen[p.Text] = true

@@ -7,11 +7,11 @@ import (
 	"github.com/usher/usher/knowledge/rank"
 )
 
-// wordSearch is BM25. It reads through every passage's terms, which takes a few milliseconds
+// wordSearch is BM25. It reads through every passage's terms, which takes about 20 ms
 // for 100,000 passages, and leaves no index across files to be rebuilt after an edit.
 type wordSearch struct {
 	terms []queryTerm
-	// places has each term's in terms. maybe rules out nearly all other terms before that map is asked.
+	// places maps a term's hash to its index in terms. maybe rules out nearly all other terms before that map is asked.
 	places map[uint32]int
 	maybe  [1 << 16]bool
 	// coverage and contextCoverage are set by score.
@@ -19,10 +19,11 @@ type wordSearch struct {
 }
 
 type queryTerm struct {
-	// own is set for a term of the message, and context is the term's weight in the exchange before it.
+	// own is set for a term of the message.
 	own bool
 	// asked is set for a term of the message before.
-	asked   bool
+	asked bool
+	// context is the term's weight in the exchange before the message.
 	context float64
 	// having counts the passages that have it.
 	having float64

@@ -33,7 +33,7 @@ type piece struct {
 }
 
 // source is a turn's input or answers, with turn 0 the one under way, or the output of a step beside the call.
-// That of an attached document is its blob.
+// For an attached document, Of is the hash of its blob.
 type source struct {
 	Of string
 	N  int
@@ -150,7 +150,7 @@ func (p Prompt) Layout(s Sources, blobs *turn.Blobs) (layout Layout) {
 			sources = sidesOf(e)
 		case b.Mark == Recalled:
 			sources = s.quoted()
-		case b.Mark == Documented:
+		case b.Mark == DocumentText:
 			b.Text = s.storable(b.Text)
 			sources = s.cited()
 		case b.Mark == Current && s.Input == "": // a summary's call, which reads the turns out

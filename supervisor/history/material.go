@@ -73,12 +73,6 @@ func (m Material) newImageTokens() (tokens int) {
 
 // fit returns the blocks that take at most room beside the new images, and notes in view what they show.
 func (m Material) fit(room int, b Budget, view *turn.View) (blocks Prompt) {
-	take := func(text string) {
-		tokens := b.Count(text + paragraph)
-		room -= tokens
-		view.Tokens.Material += tokens
-		blocks.add(Documented, ai.RoleUser, text)
-	}
 	// The agent's own documents come first, and leave at least half of the room to any that are attached.
 	share := min(m.PassageTokens, room)
 	if m.Documents != nil {
@@ -94,7 +88,10 @@ func (m Material) fit(room int, b Budget, view *turn.View) (blocks Prompt) {
 			limit = min(room, b.History-view.Tokens.Material)
 		}
 		if whole := d.within(limit, b); whole != "" {
-			take(whole)
+			tokens := b.Count(whole + paragraph)
+			room -= tokens
+			view.Tokens.Material += tokens
+			blocks.add(DocumentText, ai.RoleUser, whole)
 			view.Passages = append(view.Passages, knowledge.Passage{File: d.Name})
 			continue
 		}
@@ -107,7 +104,7 @@ func (m Material) fit(room int, b Budget, view *turn.View) (blocks Prompt) {
 		block := quoted(materialHeading, "passages", WritePassages(shown)) + "\n" + materialFooter
 		view.Tokens.Material += b.Count(block + paragraph)
 		view.Passages = append(view.Passages, shown...)
-		blocks.add(Documented, ai.RoleUser, block)
+		blocks.add(DocumentText, ai.RoleUser, block)
 	}
 	return append(blocks, m.fitImages(room, b, view)...)
 }
@@ -122,7 +119,7 @@ func (m Material) fitImages(room int, b Budget, view *turn.View) (blocks Prompt)
 		if image.New || tokens <= room {
 			room -= tokens
 			view.Tokens.Material += tokens
-			blocks = slices.Insert(blocks, 0, Block{Mark: Pictured, Role: ai.RoleUser, Text: label, Images: []string{image.URL}})
+			blocks = slices.Insert(blocks, 0, Block{Mark: AttachedImage, Role: ai.RoleUser, Text: label, Images: []string{image.URL}})
 		}
 	}
 	return blocks
@@ -131,12 +128,17 @@ func (m Material) fitImages(room int, b Budget, view *turn.View) (blocks Prompt)
 // within returns the whole document quoted, or "" if that takes more than so many tokens.
 func (d Document) within(tokens int, b Budget) string {
 	const mostBytesAToken = 12
-	if len(d.Text) > tokens*mostBytesAToken || b.Count(d.Quoted()+paragraph) > tokens {
+	if len(d.Text) > tokens*mostBytesAToken {
 		return ""
 	}
-	return d.Quoted()
+	whole := d.Quoted()
+	if b.Count(whole+paragraph) > tokens {
+		return ""
+	}
+	return whole
 }
 
+// passageFrame counts the tokens of the words around the passages.
 func passageFrame(b Budget) int {
 	return b.Count(quoted(materialHeading, "passages", "")+"\n"+materialFooter+paragraph) + 1
 }

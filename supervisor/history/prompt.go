@@ -23,10 +23,10 @@ const (
 	// Withheld stands for a client's own history, which is not stored.
 	Withheld Mark = "client's history"
 	Recalled Mark = "recalled"
-	// Documented is passages or an attached document, and Pictured an attached image.
-	Documented Mark = "material"
-	Pictured   Mark = "image"
-	Current    Mark = "message"
+	// DocumentText is passages or an attached document, and AttachedImage an attached image.
+	DocumentText  Mark = "material"
+	AttachedImage Mark = "image"
+	Current       Mark = "message"
 	// Called is the model's own message earlier in the turn, and Returned one of its calls' results.
 	Called   Mark = "call"
 	Returned Mark = "result"
@@ -71,7 +71,7 @@ func (p Prompt) Messages() (messages []*ai.Message) {
 		default:
 			messages[last].Content[0].Text += paragraph + b.Text
 		}
-		if b.Mark == Pictured {
+		if b.Mark == AttachedImage {
 			last := messages[len(messages)-1]
 			last.Content = append(last.Content, images...)
 		}

@@ -18,14 +18,12 @@ func QueryOf(message string, c turn.Conversation, received time.Time) knowledge.
 
 // weighDocuments returns a guess with the evidence of the members' documents added to that of their examples.
 func (l *level) weighDocuments(ctx context.Context, g Guess, q knowledge.Query) (Guess, error) {
-	if l.documents == nil || g.decided {
-		return g, nil
-	}
 	matches, err := l.config.Library.Compare(ctx, l.documents, q)
 	if err != nil {
 		return g, err
 	}
-	// The default agent's examples are about everything, so they say little against documents. Nor does it say much that no word of those matches.
+	// The default agent's examples cover every subject, so being sure of it is weak evidence against the documents.
+	// A search by words alone misses paraphrases, so then it is not enough.
 	catchAll := g.Sure && g.Agent() == l.team.DefaultName()
 	if catchAll && slices.ContainsFunc(matches, func(m knowledge.Match) bool { return m.ByWordsAlone }) {
 		g.Sure = false
@@ -34,8 +32,8 @@ func (l *level) weighDocuments(ctx context.Context, g Guess, q knowledge.Query) 
 	return g.withDocuments(l.team.Names(), matches, catchAll, cmp.Or(l.team.Threshold, DefaultThreshold)), nil
 }
 
-// withDocuments takes a match for each of the named agents, and whether the guess is sure only of the default agent. How strong the best is says
-// whether the message is for documents at all, and how their scores differ says whose.
+// withDocuments rescores a guess, given each named agent's match. The best match's strength decides how much the
+// documents count, and the scores decide between agents. CatchAll is set if the examples were sure of the default agent.
 func (g Guess) withDocuments(names []string, matches []knowledge.Match, catchAll bool, threshold float64) Guess {
 	// Below the strength slight, a match says nothing. From strong on, it can make the router sure.
 	const slight = 0.3

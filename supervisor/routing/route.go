@@ -169,7 +169,7 @@ func (q query) guess(ctx context.Context, d *Decision) (err error) {
 		step := &turn.Step{Kind: turn.RouteStep, Name: string(turn.ByLocal), Start: q.Meter.Now()}
 		d.Steps = append(d.Steps, step)
 		d.guess, err = l.local.guess(ctx, q.messageFor(d), q.conversationFor(d))
-		if err == nil {
+		if err == nil && l.documents != nil && !d.guess.decided {
 			d.guess, err = l.weighDocuments(ctx, d.guess, QueryOf(q.messageFor(d), q.Conversation, q.Meter.Start))
 		}
 		q.Meter.Finish(step)

@@ -75,7 +75,7 @@ type level struct {
 	// tools are the members as the routing model sees them.
 	tools []*ai.ToolDefinition
 	local *classifiers
-	// documents has the paths of each member's, and is nil if none has any.
+	// documents lists each member's knowledge paths. It is nil if no member has any.
 	documents [][]string
 	// toldUnused is set once the user knows that the routing prompt has no effect.
 	toldUnused *atomic.Bool

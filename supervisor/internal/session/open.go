@@ -60,7 +60,7 @@ type Target struct {
 
 	input string
 	files []readFile
-	// retries is set if the message is that of the last turn, which went to retry.
+	// retries is set if the last turn's message is being sent again, and retry says whom it went to.
 	retries  bool
 	retry    turn.Retry
 	received time.Time

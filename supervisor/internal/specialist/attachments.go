@@ -43,7 +43,7 @@ func (w *run) isNamed(a turn.Attached) bool {
 	return strings.Contains(words.Fold(text.Clip(w.turn.Input, 2000)), words.Fold(a.Name))
 }
 
-func (w *run) addAttachments(ctx context.Context, request *history.Request) error {
+func (w *run) addAttachments(ctx context.Context, request *history.Request, q knowledge.Query) error {
 	w.attached = nil
 	summarized := w.toSummarize()
 	var unshown []string
@@ -69,7 +69,7 @@ func (w *run) addAttachments(ctx context.Context, request *history.Request) erro
 			w.Step.Sources = knowledge.SourcesOf(w.Step.Sources, knowledge.Passage{File: a.Name})
 		case w.Agent.Summarizes: // a recap is of what was said
 		default:
-			found, opening := knowledge.SearchAttached(a.Name, document.Split(a.Format, content), w.query())
+			found, opening := knowledge.SearchAttached(a.Name, document.Split(a.Format, content), q)
 			if found == nil && !wanted {
 				unshown = append(unshown, a.Name)
 				continue

@@ -35,12 +35,16 @@ func (w *run) passageTokens() int {
 
 // addMaterial adds to a request what bears on it of the agent's documents, and of the files that have been attached.
 func (w *run) addMaterial(ctx context.Context, request *history.Request) error {
-	passages, err := w.searchKnowledge(ctx, w.query())
+	if w.Agent.Knowledge == nil && w.turn.Attachments == nil {
+		return nil
+	}
+	q := w.query()
+	passages, err := w.searchKnowledge(ctx, q)
 	if err != nil {
 		return err
 	}
 	request.Material = history.Material{Passages: passages, PassageTokens: w.passageTokens()}
-	return w.addAttachments(ctx, request)
+	return w.addAttachments(ctx, request, q)
 }
 
 // searchKnowledge looks in the agent's own documents, and in no others.
@@ -70,7 +74,6 @@ func (w *run) offerSearch() {
 		return
 	}
 	const description = "Searches your documents, and those that the user has attached. Use it when the passages that you have been shown do not answer the message."
-	w.tools = slices.Clip(w.tools)
 	w.addTools([]ai.Tool{tools.ReadOnly(ai.NewTool(searchTool, description, func(ctx *ai.ToolContext, in searchArguments) (string, error) {
 		return w.search(ctx, knowledge.Query{Message: in.Query})
 	}))})

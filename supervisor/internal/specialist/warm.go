@@ -33,7 +33,7 @@ func (r *Runner) WarmLater(ctx context.Context, t *Turn, record *turn.Record) {
 	}
 	w := r.newRun(t, Assignment{Path: path, Agent: agent})
 	w.model = m
-	w.tools = agent.Tools
+	w.tools = slices.Clone(agent.Tools)
 	w.offerSearch()
 	summarized := r.Summarizer.Done(t.Past)
 	stop := r.Background.Go(ctx, func(ctx context.Context) {
