@@ -2,6 +2,7 @@ package routing
 
 import (
 	"math"
+	"runtime"
 	"sync"
 
 	lru "github.com/hashicorp/golang-lru/v2"
@@ -31,10 +32,12 @@ type trainings struct {
 	mu     sync.Mutex
 	latest *lru.Cache[personalKey, *training]
 	bytes  int
+	// running has a place for each training under way. One takes many megabytes until it ends, and more than there are cores would end no sooner.
+	running chan struct{}
 }
 
 func newTrainings() *trainings {
-	ts := new(trainings)
+	ts := &trainings{running: make(chan struct{}, runtime.GOMAXPROCS(0))}
 	ts.latest, _ = lru.NewWithEvict(math.MaxInt32, func(_ personalKey, t *training) { ts.bytes -= t.bytes() }) // only a size of 0 fails
 	return ts
 }
@@ -44,7 +47,7 @@ func (ts *trainings) get(key personalKey, learning turn.Learning, train func() (
 	ts.mu.Lock()
 	t, _ := ts.latest.Get(key)
 	if t == nil || t.learning != learning {
-		t = &training{learning: learning, result: sync.OnceValues(train)}
+		t = &training{learning: learning, result: sync.OnceValues(ts.queued(train))}
 		ts.latest.Remove(key)
 		ts.latest.Add(key, t)
 		ts.bytes += t.bytes()
@@ -61,6 +64,14 @@ func (ts *trainings) get(key personalKey, learning turn.Learning, train func() (
 		ts.latest.Remove(key)
 	}
 	return router, err
+}
+
+func (ts *trainings) queued(train func() (Personal, error)) func() (Personal, error) {
+	return func() (Personal, error) {
+		ts.running <- struct{}{}
+		defer func() { <-ts.running }()
+		return train()
+	}
 }
 
 func (ts *trainings) drop(key personalKey) {
