@@ -121,7 +121,7 @@ func TestScripts(t *testing.T) {
 					ts.Check(os.WriteFile(name, data, 0o600))
 				}
 			},
-			"unlisted": func(ts *testscript.TestScript, _ bool, _ []string) { ts.Value("server").(*Server).NoList = true },
+			"unlisted": func(ts *testscript.TestScript, _ bool, _ []string) { ts.Value("server").(*Server).HideModels() },
 			"unpulled": func(ts *testscript.TestScript, _ bool, _ []string) { ts.Value("server").(*Server).Remove() },
 		},
 	})

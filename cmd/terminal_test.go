@@ -89,7 +89,8 @@ func (term *pseudoTerminal) press(keys, want string) {
 	must(term.tty.WriteString(keys))
 	for deadline := time.Now().Add(20 * time.Second); ; time.Sleep(10 * time.Millisecond) {
 		term.mu.Lock()
-		fresh := string(term.output[term.seen:])
+		// A slow machine may draw a word in two frames, and each frame hides and shows the cursor.
+		fresh := strings.NewReplacer("\x1b[?25l", "", "\x1b[?25h", "").Replace(string(term.output))[term.seen:]
 		term.mu.Unlock()
 		if at := strings.Index(fresh, want); at >= 0 {
 			term.seen += at + len(want)

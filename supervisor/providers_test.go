@@ -256,7 +256,7 @@ func TestTheModelCanBeChangedBetweenTurns(t *testing.T) {
 	b.say("one")
 	contains(t, fmt.Sprint(b.SetModel(t.Context(), "antropic/test")), `did you mean "anthropic"`)
 	equal(t, "the model", b.Model(), "openai/test")
-	b.server.NoList = true
+	b.server.HideModels()
 	equal(t, "error", b.SetModel(t.Context(), "anthropic/test"), nil)
 	equal(t, "who answers", turn.Calls(b.say("two").Steps)[0].Name, "anthropic/test")
 	contains(t, b.request().Text(), "one")

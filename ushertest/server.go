@@ -11,6 +11,7 @@ import (
 	"strconv"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"testing"
 	"unicode/utf8"
 )
@@ -38,8 +39,8 @@ type Server struct {
 	Refuses []string
 	// Dialect is that of its chat completions.
 	Dialect Dialect
-	// Whole, NoList and NoResponses are gateways' ways: a reply in one JSON body, no list of models, and no Responses API.
-	Whole, NoList, NoResponses bool
+	// Whole and NoResponses are gateways' ways: a reply in one JSON body, and no Responses API.
+	Whole, NoResponses bool
 
 	tb     testing.TB
 	script Script
@@ -48,6 +49,7 @@ type Server struct {
 	requests  []Request
 	overflows int
 	missing   bool
+	unlisted  atomic.Bool
 	refusals  []string
 	// issued has each signed call by its ID.
 	issued map[string]issue
@@ -106,6 +108,9 @@ func (s *Server) Remove() {
 	defer s.mu.Unlock()
 	s.missing = true
 }
+
+// HideModels makes it a gateway that has no list of models.
+func (s *Server) HideModels() { s.unlisted.Store(true) }
 
 // Overflows counts the requests that were refused for their size.
 func (s *Server) Overflows() int {
@@ -240,7 +245,7 @@ func (s *Server) describeModels(mux *http.ServeMux) {
 			if s.Announce {
 				window = s.Window
 			}
-			if s.NoList {
+			if s.unlisted.Load() {
 				http.NotFound(w, r)
 				return
 			}
