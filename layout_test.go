@@ -25,9 +25,9 @@ func goList(t *testing.T, args ...string) []string {
 // layers lists the folders from the top of the program to its ground. A package may import only from its own folder and later ones.
 func layers() []string {
 	return []string{
-		"cmd", "cmd/terminal", "server",
+		"examples", "cmd", "cmd/terminal", "server",
 		"supervisor/routing/tune", "supervisor/routing/draft", "supervisor/routing/eval", "supervisor",
-		"supervisor/internal/delegate", "supervisor/internal/specialist", "supervisor/internal/session",
+		"supervisor/importer", "supervisor/internal/handoff", "supervisor/internal/delegate", "supervisor/internal/specialist", "supervisor/internal/session",
 		"supervisor/routing", "supervisor/internal/llm", "supervisor/history", "supervisor/store", "supervisor/turn",
 		"agents", "tools", "knowledge", "models", "models/model", "ushertest", "internal",
 	}

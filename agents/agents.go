@@ -3,6 +3,7 @@ package agents
 
 import (
 	"cmp"
+	"encoding/json"
 	"errors"
 	"fmt"
 	"io/fs"
@@ -10,6 +11,8 @@ import (
 	"strings"
 	"sync"
 	"unicode"
+
+	"github.com/usher/usher/internal/schema"
 
 	"github.com/firebase/genkit/go/ai"
 
@@ -33,6 +36,8 @@ type Agent struct {
 
 	// Instructions may read the session's state, as in {{@state.plan}}, and list the team, as {{@team}}.
 	Instructions string
+	// Template, if set, makes the instructions a whole Dotprompt template, with inputs, partials and roles.
+	Template *Template
 	// Extends names a member of the same team whose instructions come first. The agent's own then follow
 	// the message, so that the two have one prompt up to there, which a provider needs to read only once.
 	Extends string
@@ -43,6 +48,8 @@ type Agent struct {
 	Knowledge []string
 	// KnowledgeTokens is the most of them that one call is shown. Default 1,500.
 	KnowledgeTokens int
+	// Output, if set, is the JSON schema of its answers. One that comes with a message counts first.
+	Output json.RawMessage
 	// Model defaults to the supervisor's. Fallback takes over if it fails before it has shown anything.
 	Model, Fallback string
 	Settings        model.Settings
@@ -54,9 +61,17 @@ type Agent struct {
 	// pieces, and wait for the conversation's summary to catch up.
 	Summarizes bool
 
-	// Func or Team, if set, answers in place of a model.
-	Func Func
-	Team *Team
+	// One of these, if set, answers in place of a model. Reply is a fixed text.
+	Func   Func
+	Team   *Team
+	Reply  string
+	Human  *Human
+	Remote *Remote
+}
+
+// UsesModel reports whether the agent is a specialist whose answers a model of usher's writes.
+func (a *Agent) UsesModel() bool {
+	return a.Func == nil && a.Team == nil && a.Reply == "" && a.Human == nil && a.Remote == nil
 }
 
 // Team is the specialists of one supervisor.
@@ -86,9 +101,12 @@ type Team struct {
 
 	files fs.FS
 	// folder is a nested team's, as its name is spelt on disk.
-	folder  string
-	servers map[string]*tools.MCPServer
+	folder string
+	// sources has the file that each of its agents was read from.
+	sources map[string]string
+	servers map[string]tools.Server
 	reach   []string
+	notes   []string
 }
 
 // Validate reports what keeps the team from working.
@@ -131,9 +149,20 @@ func (a *Agent) validate() error {
 	if a.Team != nil {
 		return a.Team.Validate()
 	}
+	if a.Output != nil {
+		if err := schema.Validate(a.Output); err != nil {
+			return err
+		}
+	}
 	_, err := a.Prompt(nil, new(Team))
 	return cmp.Or(err, a.Settings.Reasoning.Validate())
 }
+
+// Notes lists what the team's files have for other programs, and usher has passed over.
+func (t *Team) Notes() []string { return slices.Clone(t.notes) }
+
+// fileOf names the file of one of the team's own agents.
+func (t *Team) fileOf(agent string) string { return cmp.Or(t.sources[agent], agent+".prompt") }
 
 // Close stops the MCP servers that the team's files declare.
 func (t *Team) Close() {

@@ -29,7 +29,7 @@ type Change struct {
 func (t *Team) Changes(next *Team) ([]Change, error) {
 	e := &editor{team: t}
 	for i, a := range next.Agents {
-		name := a.Name + ".prompt"
+		name := t.fileOf(a.Name)
 		was := t.Agents[i]
 		if was.Team != nil {
 			name = path.Join(was.Team.folder, supervisorFile)
@@ -156,6 +156,9 @@ func split(content string) (before, front, after string) {
 // setKey replaces the lines of one key in the front matter, or adds it.
 func setKey(content, key string, value any) string {
 	before, front, after := split(content)
+	if yaml.Unmarshal([]byte(front), new(yaml.Node)) != nil {
+		front = quoteDescription(front)
+	}
 	line, _ := yaml.Marshal(map[string]any{key: value}) // a string, a number or a list of strings cannot fail
 	var document yaml.Node
 	if yaml.Unmarshal([]byte(front), &document) != nil || len(document.Content) == 0 {

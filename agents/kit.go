@@ -32,11 +32,15 @@ type kit struct {
 	search  tools.Search
 	weather tools.Weather
 	skills  []tools.Skill
-	servers map[string]*tools.MCPServer
+	// servers are the MCP servers and the APIs.
+	servers  map[string]tools.Server
+	partials map[string]*promptFile
+	// broken is set if the tools' set-up has a fault, which an unknown tool would only repeat.
+	broken bool
 }
 
 func newKit(dir string, given []ai.Tool) kit {
-	return kit{given: given, files: tools.Files{Root: filepath.Join(dir, "files"), Guarded: dir}, servers: map[string]*tools.MCPServer{}}
+	return kit{given: given, files: tools.Files{Root: filepath.Join(dir, "files"), Guarded: dir}, servers: map[string]tools.Server{}}
 }
 
 // tool makes only the one that is asked for, since a schema takes a while to derive.
@@ -81,7 +85,7 @@ func (k kit) give(a *Agent, name string) error {
 	server := k.servers[strings.ToLower(serverName)]
 	switch {
 	case server != nil && tool != nil:
-		return fmt.Errorf("%q is both a tool and an MCP server; rename the server, or write %s/*", name, name)
+		return fmt.Errorf("%q is both a tool and a server; rename the server, or write %s/*", name, name)
 	case server != nil:
 		a.Toolsets = append(a.Toolsets, server.Set(cmp.Or(remote, "*")))
 	case tool == nil:
@@ -111,13 +115,13 @@ type equipment struct {
 		Shared bool     `yaml:"shared"`
 		Expose []string `yaml:"expose"`
 	}
-	search  tools.Search
-	weather tools.Weather
-	servers yaml.Node
+	search        tools.Search
+	weather       tools.Weather
+	servers, apis yaml.Node
 }
 
 func (e *equipment) fields() fields {
-	return fields{"files": &e.files, "search": &e.search, "weather": &e.weather, "mcpServers": &e.servers}
+	return fields{"files": &e.files, "search": &e.search, "weather": &e.weather, "mcpServers": &e.servers, "openapi": &e.apis}
 }
 
 func (l *loader) equip(file *promptFile, e equipment) error {
@@ -145,7 +149,12 @@ func (l *loader) equip(file *promptFile, e equipment) error {
 		return file.errorAt("files", "agents must not write to the team's own folder; give a subfolder or another folder as root")
 	}
 	k.servers = maps.Clone(k.servers)
-	return cmp.Or(l.servers(file.path, &e.servers), l.serversFile("mcp.json"), l.serversFile(".mcp.json"), l.skills())
+	l.servers(file.path, &e.servers)
+	for _, name := range serverFiles() {
+		l.fault(l.serversFile(name))
+	}
+	l.apis(file.path, &e.apis)
+	return l.skills()
 }
 
 // pathOf reads a path that is written in one of the team's files.
@@ -174,12 +183,12 @@ func (l *loader) skills() error {
 			return err
 		}
 		skill := tools.Skill{Name: folder.Name()}
-		file, bodyAt, err := parseFront(shown, content, fields{"description": strict.Prose{Into: &skill.Description}, strict.Others: nil}) // other programs read skills too
+		file, err := parseFront(shown, content, fields{"description": strict.Prose{Into: &skill.Description}, strict.Others: nil}) // other programs read skills too
 		if err != nil {
 			return err
 		}
 		skill.Description = text.Line(skill.Description, 1024)
-		skill.Instructions = strings.TrimSpace(content[bodyAt:])
+		skill.Instructions = strings.TrimSpace(file.body)
 		if skill.Description == "" {
 			return file.errorAt("description", "the skill needs a description, by which a model knows when to load it")
 		}
@@ -222,7 +231,7 @@ func (l *loader) ruleFor(name string) (string, error) {
 		if server := declared[serverName]; server != nil {
 			name = serverName + "/" + cmp.Or(remote, "*")
 			found = true
-			server.Named = append(server.Named, name)
+			server.Expect(name)
 		}
 	}
 	for _, a := range l.team.All() { // a nested team may have switched writes on
@@ -238,8 +247,8 @@ func (l *loader) ruleFor(name string) (string, error) {
 }
 
 // below returns the MCP servers that the team and those nested in it can use.
-func (l *loader) below() []map[string]*tools.MCPServer {
-	all := []map[string]*tools.MCPServer{l.kit.servers}
+func (l *loader) below() []map[string]tools.Server {
+	all := []map[string]tools.Server{l.kit.servers}
 	for _, a := range l.team.All() {
 		if a.Team != nil {
 			all = append(all, a.Team.servers)

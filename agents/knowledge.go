@@ -35,12 +35,12 @@ func (t *Team) Documents() (paths []string) {
 	return slices.Compact(paths)
 }
 
-// paths reads a YAML list of paths, or a single path.
-type paths []string
+// textOrList reads a YAML list of texts, or a single one.
+type textOrList []string
 
-func (p *paths) UnmarshalYAML(node *yaml.Node) error {
+func (p *textOrList) UnmarshalYAML(node *yaml.Node) error {
 	if node.Kind == yaml.ScalarNode {
-		*p = paths{node.Value}
+		*p = textOrList{node.Value}
 		return nil
 	}
 	return node.Decode((*[]string)(p))

@@ -1,6 +1,8 @@
 package agents
 
 import (
+	"cmp"
+
 	"github.com/usher/usher/internal/strict"
 
 	"embed"
@@ -9,7 +11,6 @@ import (
 	"io/fs"
 	"maps"
 	"os"
-	"path"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -31,12 +32,7 @@ const (
 // Faults are all that is wrong with a team's files, each with its file and line.
 type Faults []error
 
-func (f Faults) Error() string {
-	if len(f) == 1 {
-		return f[0].Error()
-	}
-	return fmt.Sprintf(`%v (and %d more, which "usher agents" lists)`, f[0], len(f)-1)
-}
+func (f Faults) Error() string { return errors.Join(f...).Error() }
 
 // Builtin returns the default team: time, general and summarizer.
 func Builtin() (*Team, error) {
@@ -86,9 +82,24 @@ type loader struct {
 	depth   int
 }
 
+// fault notes an error, or each of several that are joined. A partial's is noted once, however many agents include it.
 func (l *loader) fault(err error) {
-	if err != nil {
+	if joined, several := err.(interface{ Unwrap() []error }); several {
+		for _, each := range joined.Unwrap() {
+			l.fault(each)
+		}
+		return
+	}
+	if err != nil && !slices.ContainsFunc(*l.faults, func(other error) bool { return other.Error() == err.Error() }) {
 		*l.faults = append(*l.faults, err)
+	}
+}
+
+func (l *loader) faultf(format string, args ...any) { l.fault(fmt.Errorf(format, args...)) }
+
+func (l *loader) notef(format string, args ...any) {
+	if note := fmt.Sprintf(format, args...); !slices.Contains(l.top.notes, note) {
+		l.top.notes = append(l.top.notes, note)
 	}
 }
 
@@ -100,16 +111,13 @@ func (l *loader) read() (self Agent) {
 		return self
 	}
 	// Editors' locks, and macOS's ._ files.
-	l.entries = slices.DeleteFunc(entries, func(e fs.DirEntry) bool { return e.Name()[0] == '.' && e.Name() != ".mcp.json" })
+	l.entries = slices.DeleteFunc(entries, func(e fs.DirEntry) bool { return e.Name()[0] == '.' })
 	before := len(*l.faults)
-	head, err := l.supervisor(&self)
-	l.fault(err)
-	if err != nil { // the agents' tools depend on it
-		return self
-	}
-	for _, entry := range l.entries {
-		l.fault(l.member(entry.Name()))
-	}
+	l.team.sources = map[string]string{}
+	head := l.supervisor(&self)
+	l.kit.broken = l.kit.broken || len(*l.faults) > before
+	l.readPartials()
+	l.members()
 	switch {
 	case len(*l.faults) > before: // the rest would only repeat them
 	case len(l.team.Agents) == 0:
@@ -128,38 +136,44 @@ func (l *loader) file(name string) string {
 	return ""
 }
 
-func (l *loader) supervisor(self *Agent) (*promptFile, error) {
+// supervisor reads the team's own settings, and what the team above it knows of it.
+func (l *loader) supervisor(self *Agent) *promptFile {
 	t := l.team
 	name := l.file(supervisorFile)
+	file := &promptFile{path: filepath.Join(l.shown, cmp.Or(name, supervisorFile))}
 	var equipment equipment
 	into := fields{
 		"description": strict.Prose{Into: &self.Description}, "examples": strict.Prose{Into: &self.Examples},
 		"aliases": &self.Aliases, "encoder": &t.Encoder,
-		"default": &t.Default, "model": &t.Model, "config": &t.Settings,
+		"default": &t.Default, "model": &t.Model, "config": l.configReader(file.path, &t.Settings),
 		"reasoning": &t.Settings.Reasoning, "steps": &t.Steps, "threshold": &t.Threshold, "trust": &t.Trust,
 		"allow": &t.Approvals.Allow, "confirm": &t.Approvals.Confirm, "operators": &t.Approvals.Operators,
+		strict.Others: l.passOver(file.path, func(key string) bool { return key == "name" || isGenkitsKey(key) }),
 	}
 	maps.Copy(into, equipment.fields())
-	file := &promptFile{path: filepath.Join(l.shown, supervisorFile)}
 	if name != "" {
-		var err error
-		file, err = l.parse(name, into, false)
-		if err != nil {
-			return nil, err
-		}
+		parsed, err := l.parse(name, into)
+		l.fault(err)
+		file = cmp.Or(parsed, file)
 	}
-	t.Routing = file.body
-	switch {
-	case t.Encoder != "" && t != l.top:
-		return nil, file.errorAt("encoder", "all levels share one encoder; name it in the top team's %s", supervisorFile)
-	case t.Steps < 0:
-		return nil, file.errorAt("steps", "steps is a number of model calls")
-	case file.lines["threshold"] > 0 && !(0 < t.Threshold && t.Threshold <= 1):
-		return nil, file.errorAt("threshold", "threshold is a confidence above 0 and up to 1, such as 0.85")
-	case t.Trust != nil && !(0 <= *t.Trust && *t.Trust <= 1):
-		return nil, file.errorAt("trust", "trust is a weight from 0 to 1")
+	routing, braces := plainBody(file.body)
+	t.Routing = routing
+	if braces >= 0 {
+		l.faultf(`%s:%d: only an agent's prompt has template variables; write \{{ for the braces themselves`, file.path, file.bodyLine+strings.Count(file.body[:braces], "\n"))
 	}
-	return file, l.equip(file, equipment)
+	l.check(file, t.Encoder == "" || t == l.top, "encoder", "all levels share one encoder; name it in the top team's "+supervisorFile)
+	l.check(file, t.Steps >= 0, "steps", "steps is a number of model calls")
+	l.check(file, !file.has("threshold") || 0 < t.Threshold && t.Threshold <= 1, "threshold", "threshold is a confidence above 0 and up to 1, such as 0.85")
+	l.check(file, t.Trust == nil || 0 <= *t.Trust && *t.Trust <= 1, "trust", "trust is a weight from 0 to 1")
+	l.fault(l.equip(file, equipment))
+	return file
+}
+
+// check notes a fault at a key, unless a rule holds.
+func (l *loader) check(file *promptFile, holds bool, key, rule string) {
+	if !holds {
+		l.fault(file.errorAt(key, "%s", rule))
+	}
 }
 
 // finish reads what refers to the agents.
@@ -169,6 +183,10 @@ func (l *loader) finish(head *promptFile) error {
 	t.Default = t.Current(NormalName(t.Default))
 	for i, a := range t.Agents {
 		t.Agents[i].Extends = t.Current(a.Extends)
+	}
+	if t.Default == "" && t.Member(t.DefaultName()) == nil && !holdsFile(t.files, ".", 1, isPromptFile) { // they are all Claude Code's
+		t.Default = t.Agents[0].Name
+		l.notef("%s: no agent is named general, so %s takes what fits nobody; default: in %s names another", l.shown, t.Default, supervisorFile)
 	}
 	if t.Default != "" && t.Member(t.Default) == nil {
 		return head.errorAt("default", "unknown agent %q (%s)", t.Default, text.Hint(t.Default, t.Names()))
@@ -180,31 +198,6 @@ func (l *loader) finish(head *promptFile) error {
 		return err
 	}
 	return l.cases(l.file(casesFile))
-}
-
-func (l *loader) member(file string) error {
-	name, isPrompt := strings.CutSuffix(NormalName(file), ".prompt")
-	isTeam := !isPrompt && holdsPrompts(l.team.files, file, 1) && !l.kit.writesTo(filepath.Join(l.team.Dir, file))
-	switch {
-	case strings.HasSuffix(name, ".prompt.txt"):
-		return fmt.Errorf("%s: remove .txt from the name, or the agent is left out", filepath.Join(l.shown, file))
-	case !isPrompt && !isTeam || strings.EqualFold(file, supervisorFile):
-		return nil
-	case CheckName(name) != nil:
-		return fmt.Errorf("%s: rename it: %s", filepath.Join(l.shown, file), nameRule)
-	case isTeam:
-		return l.nested(file, name)
-	}
-	return l.agent(file, name)
-}
-
-// holdsPrompts reports whether a folder, or one up to depth below it, has a .prompt file.
-func holdsPrompts(files fs.FS, dir string, depth int) bool {
-	entries, _ := fs.ReadDir(files, dir) // what is no folder holds none
-	return slices.ContainsFunc(entries, func(e fs.DirEntry) bool {
-		return e.Name()[0] != '.' && (strings.EqualFold(path.Ext(e.Name()), ".prompt") ||
-			depth > 0 && e.IsDir() && !strings.EqualFold(dir, skillsDir) && holdsPrompts(files, path.Join(dir, e.Name()), depth-1))
-	})
 }
 
 func (l *loader) nested(folder, name string) error {
@@ -227,57 +220,6 @@ func (l *loader) nested(folder, name string) error {
 		for _, member := range team.Agents {
 			a.Description = strings.TrimSpace(a.Description + " " + member.Description)
 		}
-	}
-	l.team.Agents = append(l.team.Agents, a)
-	return nil
-}
-
-func (l *loader) agent(fileName, name string) error {
-	a := Agent{Name: name}
-	var declared string
-	var toolNames []string
-	var documents paths
-	var history *int
-	file, err := l.parse(fileName, fields{
-		"name": &declared, "description": strict.Prose{Into: &a.Description}, "examples": strict.Prose{Into: &a.Examples},
-		"aliases": &a.Aliases, "tools": &toolNames, "steps": &a.Steps,
-		"model": &a.Model, "fallback": &a.Fallback, "config": &a.Settings, "reasoning": &a.Settings.Reasoning,
-		"history": &history, "summarizes": &a.Summarizes, "extends": &a.Extends,
-		"knowledge": &documents, "knowledgeTokens": &a.KnowledgeTokens,
-	}, true)
-	switch {
-	case err != nil:
-		return err
-	case declared != "" && NormalName(declared) != name:
-		return file.errorAt("name", "the name is %q, but an agent is named after its file; make them agree", declared)
-	case text.Blank(a.Description):
-		return file.errorAt("description", "the agent needs a description, by which it is routed to")
-	case file.lines["steps"] > 0 && a.Steps < 1:
-		return file.errorAt("steps", "steps is a number of model calls, from 1")
-	case a.Settings.Reasoning.Validate() != nil:
-		return file.errorAt("reasoning", "%v", a.Settings.Reasoning.Validate())
-	case history != nil && *history < 0:
-		return file.errorAt("history", "history is a number of tokens, 0 for none")
-	case history != nil && *history == 0:
-		a.History = NoHistory
-	case history != nil:
-		a.History = *history
-	}
-	for _, toolName := range toolNames {
-		if err := l.kit.give(&a, toolName); err != nil {
-			return file.errorAt("tools", "%v", err)
-		}
-	}
-	if err := l.readKnowledge(file, &a, documents); err != nil {
-		return err
-	}
-	a.Instructions = file.body
-	a.Description = strings.TrimSpace(a.Description)
-	a.Extends = NormalName(a.Extends)
-	a.Aliases = normalNames(a.Aliases)
-	a.Examples = slices.DeleteFunc(a.Examples, text.Blank)
-	if err := a.validate(); err != nil {
-		return fmt.Errorf("%s: %w", file.path, err)
 	}
 	l.team.Agents = append(l.team.Agents, a)
 	return nil
@@ -314,10 +256,10 @@ func (l *loader) text(name string) (shown, content string, err error) {
 	return shown, content, nil
 }
 
-func (l *loader) parse(name string, into fields, templated bool) (*promptFile, error) {
+func (l *loader) parse(name string, into fields) (*promptFile, error) {
 	shown, content, err := l.text(name)
 	if err != nil {
 		return nil, err
 	}
-	return parsePrompt(shown, content, into, templated)
+	return parseFront(shown, content, into)
 }

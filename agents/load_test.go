@@ -68,7 +68,7 @@ func TestFaultsNameTheFileAndLine(t *testing.T) {
 		{"a.prompt", "---\ndescription: x\nHelp.", "a.prompt:1: the front matter never ends"},
 		{"a.prompt", "description: x\n---\nHelp.", "a.prompt:1: the front matter needs a line of ---"},
 		{"a.prompt", "Help.", "a.prompt:1: the agent needs a description"},
-		{"a.prompt", "---\ndescription: x\n---\n\nHi {{user}}", "a.prompt:5: only an agent's prompt has template variables"},
+		{"a.prompt", "---\ndescription: x\n---\n\nHi {{user}}", "a.prompt:5: the template variable {{user}} has no value"},
 		{"a b.prompt", "---\ndescription: x\n---\n", "rename it"},
 		{"General.prompt", "---\ndescription: x\n---\n", `two agents are named "general"`},
 		{"supervisor.prompt", "---\ndefault: genral\n---\n", `supervisor.prompt:2: unknown agent "genral"`},

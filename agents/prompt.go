@@ -1,16 +1,12 @@
 package agents
 
 import (
-	"encoding/json"
 	"fmt"
 	"regexp"
+	"slices"
 	"strings"
 
-	"github.com/mbleigh/raymond"
-
 	"github.com/usher/usher/internal/strict"
-	"github.com/usher/usher/internal/text"
-	"github.com/usher/usher/tools"
 )
 
 type fields = strict.Fields
@@ -20,7 +16,14 @@ type fields = strict.Fields
 type promptFile struct {
 	path  string
 	lines map[string]int
-	body  string
+	// body is all that follows the front matter, and starts on bodyLine.
+	body     string
+	bodyLine int
+}
+
+// has reports whether the front matter has one of the keys.
+func (f *promptFile) has(keys ...string) bool {
+	return slices.ContainsFunc(keys, func(key string) bool { return f.lines[key] > 0 })
 }
 
 func (f *promptFile) errorAt(key, format string, args ...any) error {
@@ -34,78 +37,39 @@ var (
 	// harmless are the parts of a template that need no data: comments and the system role.
 	harmless = regexp.MustCompile(comment.String() + `|\{\{\s*role\s+["']system["']\s*\}\}`)
 	variable = regexp.MustCompile(`(^|[^\\])\{\{`)
-	// ofState is what may follow the braces. Any other name would be left blank without a word.
-	ofState      = regexp.MustCompile(`^[{~\s]*(?:(?:#|else )(?:if|unless|each|with)\s+)?(?:@state|@team|@index|@key|this\b|else\s*~?}}|/)`)
-	hasVariables = regexp.MustCompile(`\{\{[^}]*@(?:state|team)`)
 )
 
-// parseFront reads the front matter into the given fields, and returns where the body starts.
-func parseFront(path, content string, into fields) (f *promptFile, bodyAt int, err error) {
-	f = &promptFile{path: path}
+// parseFront reads the front matter into the given fields. With faults in single keys, it returns both the file and them.
+func parseFront(path, content string, into fields) (*promptFile, error) {
+	f := &promptFile{path: path, body: content, bodyLine: 1}
 	start := opening.FindStringIndex(content)
 	if start == nil {
 		if key, _, _ := strings.Cut(strings.TrimSpace(content), ":"); into.Has(key) {
-			return nil, 0, fmt.Errorf("%s:1: the front matter needs a line of --- before it and after it", path)
+			return nil, fmt.Errorf("%s:1: the front matter needs a line of --- before it and after it", path)
 		}
-		return f, 0, nil
+		return f, nil
 	}
 	// Blank lines in place of the opening keep YAML's line numbers the file's.
 	skipped := strings.Repeat("\n", strings.Count(content[:start[1]], "\n"))
 	end := closing.FindStringIndex(content[start[1]:])
 	if end == nil {
-		return nil, 0, fmt.Errorf("%s:%d: the front matter never ends; close it with a line of ---", path, len(skipped))
+		return nil, fmt.Errorf("%s:%d: the front matter never ends; close it with a line of ---", path, len(skipped))
 	}
-	f.lines, err = strict.Decode(path, skipped+content[start[1]:start[1]+end[0]], into)
-	return f, start[1] + end[1], err
-}
-
-func parsePrompt(path, content string, into fields, templated bool) (*promptFile, error) {
-	f, bodyAt, err := parseFront(path, content, into)
-	if err != nil {
+	lines, err := strict.Decode(path, skipped+content[start[1]:start[1]+end[0]], into)
+	if lines == nil && err != nil {
 		return nil, err
 	}
-	body := content[bodyAt:]
+	f.lines = lines
+	f.body = content[start[1]+end[1]:]
+	f.bodyLine += strings.Count(content[:start[1]+end[1]], "\n")
+	return f, err
+}
+
+// plainBody returns a body that is no template as its text. At is where it has a template's braces, or -1.
+func plainBody(body string) (plain string, at int) {
 	blanked := harmless.ReplaceAllStringFunc(body, func(s string) string { return strings.Repeat(" ", len(s)) })
-	for _, at := range variable.FindAllStringIndex(blanked, -1) {
-		if !templated || !hasVariables.MatchString(blanked) || !ofState.MatchString(blanked[at[1]:]) {
-			return nil, fmt.Errorf(`%s:%d: only an agent's prompt has template variables, and only as in {{@state.name}} and {{@team}}; write \{{ for the braces themselves`,
-				path, 1+strings.Count(content[:bodyAt+at[1]], "\n"))
-		}
+	if found := variable.FindStringIndex(blanked); found != nil {
+		return "", found[1]
 	}
-	f.body = strings.TrimSpace(harmless.ReplaceAllString(body, ""))
-	if !hasVariables.MatchString(f.body) || !templated {
-		f.body = strings.ReplaceAll(f.body, `\{{`, "{{")
-	}
-	return f, nil
-}
-
-// Prompt returns the instructions with the session's state and the team filled in. Both stay text, whatever they hold.
-func (a *Agent) Prompt(state json.RawMessage, team *Team) (string, error) {
-	if !hasVariables.MatchString(a.Instructions) {
-		return a.Instructions, nil
-	}
-	if before, after, _ := strings.Cut(a.Instructions, "{{@team}}"); !strings.Contains(before+after, "{{") && before != a.Instructions {
-		return before + team.roster() + after, nil // the built-in team's prompt, which need not pay for a template on each turn
-	}
-	template, err := raymond.Parse(a.Instructions)
-	if err != nil {
-		return "", fmt.Errorf("the prompt is no valid template: %s", text.Line(err.Error(), 200))
-	}
-	value, err := tools.DecodeState[any](state)
-	if err != nil {
-		return "", err
-	}
-	frame := raymond.NewDataFrame()
-	frame.Set("state", value)
-	frame.Set("team", team.roster())
-	return template.ExecWith(nil, frame, &raymond.ExecOptions{NoEscape: true})
-}
-
-// roster lists the team's members with their descriptions, a line each.
-func (t *Team) roster() string {
-	lines := make([]string, len(t.Agents))
-	for i, a := range t.Agents {
-		lines[i] = fmt.Sprintf("- %s: %s", a.Name, a.Description)
-	}
-	return strings.Join(lines, "\n")
+	return strings.ReplaceAll(strings.TrimSpace(harmless.ReplaceAllString(body, "")), `\{{`, "{{"), -1
 }

@@ -40,8 +40,8 @@ func (t *Team) Rename(agent, name string) (Renaming, error) {
 	r := Renaming{Old: old, New: prefix + name}
 	e := &editor{team: t}
 	folder := t.folderOf(prefix)
-	own := path.Join(folder, a.Name+".prompt")
-	r.To = path.Join(folder, name+".prompt")
+	own := path.Join(folder, holder.fileOf(a.Name))
+	r.To = path.Join(folder, name+strings.ToLower(path.Ext(own)))
 	if a.Team != nil {
 		r.From = path.Join(folder, a.Team.folder)
 		r.To = path.Join(folder, name)
@@ -117,7 +117,7 @@ func (e *editor) renameAmong(team *Team, folder, old, name string) {
 	})
 	for _, other := range team.Agents {
 		if other.Extends == old {
-			e.edit(path.Join(folder, other.Name+".prompt"), func(s string) string { return setKey(s, "extends", name) })
+			e.edit(path.Join(folder, team.fileOf(other.Name)), func(s string) string { return setKey(s, "extends", name) })
 		}
 	}
 }

@@ -16,9 +16,11 @@ func (t *Team) Stamp() string {
 	var stamp strings.Builder
 	entries, _ := fs.ReadDir(t.files, ".") // a fault is the loader's to tell
 	watched, _ := fs.Glob(t.files, "[Ss]kills/*/*.[Mm][Dd]")
+	partials, _ := fs.Glob(t.files, partialsDir+"/_*")
+	watched = slices.Concat(watched, partials, serverFiles())
 	for _, e := range entries {
 		kind := strings.ToLower(path.Ext(e.Name()))
-		if e.Name() == ".mcp.json" || e.Name()[0] != '.' && (slices.Contains([]string{".prompt", ".jsonl", ".json"}, kind) || holdsPrompts(t.files, e.Name(), 0)) {
+		if e.Name()[0] != '.' && (slices.Contains([]string{".prompt", ".jsonl", ".json", ".md", ".yaml", ".yml"}, kind) || holdsFile(t.files, e.Name(), 0, isPromptFile)) {
 			watched = append(watched, e.Name())
 		}
 	}

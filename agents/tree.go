@@ -103,6 +103,7 @@ func (t *Team) only(prefix string, keep func(string) bool) *Team {
 		}
 		if base := t.Member(a.Extends); base != nil && !keep(prefix+base.Name) {
 			a.Instructions = base.Instructions + "\n\n" + a.Instructions
+			a.Template = a.Template.with(base.Template)
 			a.Extends = ""
 		}
 		if a.Team == nil && keep(prefix+a.Name) || a.Team != nil && a.Team.Agents != nil {
@@ -140,7 +141,7 @@ func (t *Team) Holding(path string) (team *Team, approvals tools.Approvals) {
 func (t *Team) Examples() (cases []Case) {
 	for _, a := range t.Agents {
 		for _, example := range a.Examples {
-			cases = append(cases, Case{Input: example, Agents: Labels{a.Name}, Source: a.Name + ".prompt"})
+			cases = append(cases, Case{Input: example, Agents: Labels{a.Name}, Source: t.fileOf(a.Name)})
 		}
 		if a.Team == nil {
 			continue

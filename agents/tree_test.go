@@ -35,7 +35,7 @@ func TestANestedTeamAsPeopleSaveIt(t *testing.T) {
 		}
 		cards, _ := team.Agent("cards")
 		prompt, err := cards.Prompt([]byte(`{"gold": true, "name": "<b>{{x}}"}`), team)
-		got := fmt.Sprintln(team.Specialists(), tools.Names(cards.Tools), cards.Toolsets[0].Name(), team.Approvals, team.Examples()[2:], prompt, err)
+		got := fmt.Sprintln(team.Specialists(), tools.Names(cards.Tools), cards.Toolsets[0].Name(), team.Approvals, team.Examples()[2:], prompt.System, err)
 		want := "[billing/cards billing/cash general] [calculate use_skill] bank/* {[bank/*] [calculate bank/pay] []} " +
 			"[{visa [billing/cards] [] false billing/examples.jsonl:2} {coins [billing/cash] [] false examples.jsonl:1}] Gold <b>{{x}} {{x}} <nil>\n"
 		if got != want {
@@ -50,12 +50,14 @@ func TestFaultsInToolsAndServers(t *testing.T) {
 		{"supervisor.prompt", "---\nallow: read_file, write_file\n---\n", "allow must be a list"},
 		{"supervisor.prompt", "---\nfiles:\n  root: ${NO_SUCH_VARIABLE}\n---\n", "NO_SUCH_VARIABLE is not set"},
 		{"supervisor.prompt", "---\nmcpServers:\n  a:\n    comand: x\n---\n", `:4: unknown key "comand"`},
-		{"mcp.json", `{"mcpServers": {"a": {"type": "sse", "url": "http://a.example"}}}`, `the type is "sse"`},
+		{"mcp.json", `{"mcpServers": {"a": {"type": "ws", "url": "http://a.example"}}}`, `the type is "ws"`},
 		{"mcp.json", `{"mcpServers": {"a": {}}}`, "give a command or a url"},
-		{"mcp.json", `{"servers": {}}`, `want {"mcpServers"`},
+		{"mcp.json", `{"sevrers": {}}`, `want {"mcpServers"`},
 		{"skills/a/SKILL.md", "Just text.", "the skill needs a description"},
 		{"a.prompt", "---\ndescription: x\ntools: [use_skill]\n---\n", "use_skill has no skills"},
-		{"a.prompt", "---\ndescription: x\n---\n{{@state.a}} {{b}}", "a.prompt:4: only an agent's prompt"},
+		{"a.prompt", "---\ndescription: x\n---\n{{@state.a}} {{b}}", "a.prompt:4: the template variable {{b}} has no value"},
+		{"supervisor.prompt", "Route {{@state.a}}", "supervisor.prompt:1: only an agent's prompt"},
+		{"supervisor.prompt", "---\nopenapi: {hr: {spec: hr.yaml}}\n---\n", `supervisor.prompt:2: hr: there is no file "hr.yaml"`},
 		{"a.prompt", "---\ndescription: x\n---\n{{#if @state.a}}", "no valid template"},
 		{"general/a.prompt", plain, `two agents are named "general"`},
 	} {

@@ -3,8 +3,10 @@ package cmd
 import (
 	"cmp"
 	"context"
+	"encoding/json"
 	"errors"
 	"fmt"
+	"log/slog"
 	"os"
 	"path/filepath"
 	"slices"
@@ -36,10 +38,15 @@ type app struct {
 	interrupts interrupts
 	// console is where notes and progress go. A chat in a terminal replaces it.
 	console terminal.Console
+	// log is set under usher serve.
+	log *slog.Logger
 	// resumed is the session that is being gone on with.
 	resumed *store.Session
 	// attach are the paths given to --attach.
 	attach []string
+	// schemaFile is the path given to --schema, and schema what it holds.
+	schemaFile string
+	schema     json.RawMessage
 	// started is set once the command line has been understood.
 	started bool
 	// waitsForEncoder is set by commands that measure routing, and noEncoder tells them once if it is missing.
@@ -145,10 +152,33 @@ func (a *app) loadTeam(dir string) (*agents.Team, error) {
 		return agents.Builtin()
 	}
 	team, err := agents.Load(dir, tools.Memory(factKeeper{a})...)
-	if err == nil {
-		a.closers = append(a.closers, team.Close)
+	if err != nil {
+		return nil, usage(err)
 	}
-	return team, usage(err)
+	a.closers = append(a.closers, team.Close)
+	for path, agent := range team.All() {
+		if provider(agent.Model) == "vertexai" { // which many Dotprompt files name
+			a.console.Note(fmt.Sprintf("usher cannot reach %s, so %s uses usher's own model", agent.Model, path))
+			agent.Model = ""
+		}
+	}
+	return team, nil
+}
+
+// readCards reads those of a team's remote agents, which takes the keys in its files and so the user's trust.
+func (a *app) readCards(ctx context.Context, team *agents.Team) error {
+	if !team.HasRemotes() {
+		return nil
+	}
+	if err := a.confirmTrust(ctx, team); err != nil {
+		return err
+	}
+	told := len(team.Notes())
+	team.ReadCards(ctx, a.teamCache())
+	for _, note := range team.Notes()[told:] {
+		a.console.Note(note)
+	}
+	return nil
 }
 
 // trustedTeam loads the team of the settings, for a command that may start its programs.
@@ -226,6 +256,9 @@ func (a *app) newSupervisor(ctx context.Context, team *agents.Team, withStore bo
 	if _, err := clock.LocalZone(); err != nil {
 		return nil, usage(err)
 	}
+	if err := a.readCards(ctx, team); err != nil {
+		return nil, err
+	}
 	set := a.openModels(ctx)
 	if err := a.chooseModel(ctx); err != nil {
 		return nil, err
@@ -236,7 +269,7 @@ func (a *app) newSupervisor(ctx context.Context, team *agents.Team, withStore bo
 		Router: supervisor.Router(o.router), HistoryMode: supervisor.HistoryMode(o.historyMode),
 		HistoryTokens: o.historyTokens, ContextTokens: o.contextTokens, MaxTurnTokens: o.maxTurnTokens,
 		CacheDir: a.teamCache(), NoSpeculation: !o.speculate, Warm: true,
-		Encoder: supervisor.Encoder{Choose: a.encoderFor},
+		Encoder: supervisor.Encoder{Choose: a.encoderFor}, Log: a.log,
 	}
 	var err error
 	if withStore && o.store != "none" {

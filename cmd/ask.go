@@ -19,14 +19,14 @@ import (
 func (a *app) askCommand() *cobra.Command {
 	cmd := command("ask [TEXT]", "Take one turn; piped input joins TEXT", cobra.ArbitraryArgs, a.ask)
 	cmd.Long = "Take one turn; piped input joins TEXT. The answer goes to stdout, and who answered to stderr."
-	cmd.Example = "  usher ask \"what is 3pm in London in Tokyo?\"\n  usher ask \"summarize this\" < notes.txt\n  usher ask --attach lease.pdf \"when can I leave?\"\n  usher ask --continue \"and in Paris?\""
-	a.registerAttach(cmd)
+	cmd.Example = "  usher ask \"what is 3pm in London in Tokyo?\"\n  usher ask \"summarize this\" < notes.txt\n  usher ask --attach lease.pdf \"when can I leave?\"\n  usher ask --schema order.json < mail.txt\n  usher ask --continue \"and in Paris?\""
+	a.registerMessageFlags(cmd)
 	return cmd
 }
 
 func (a *app) ask(ctx context.Context, args []string) error {
 	files, err := readFiles(a.attach)
-	if err != nil {
+	if err := cmp.Or(err, a.readSchema()); err != nil {
 		return usage(err)
 	}
 	typed, piped, err := a.readMessage(ctx, args)
@@ -44,14 +44,16 @@ func (a *app) ask(ctx context.Context, args []string) error {
 
 // takeOne takes the one turn of a command.
 func (a *app) takeOne(ctx context.Context, s *supervisor.Supervisor, session *supervisor.Session, m supervisor.Message) error {
-	record, err := a.send(ctx, s, session, m, terminal.NewRenderer(a.console, a.settings.verbose))
+	renderer := terminal.NewRenderer(a.console, a.settings.verbose)
+	renderer.RepliesAside = a.schema != nil
+	record, err := a.send(ctx, s, session, m, renderer)
 	switch {
 	case err != nil:
 		return err
 	case record.Status == turn.AwaitingApproval:
 		return exitError{fmt.Errorf(`awaiting approval; go on with "usher approve %s" or "usher deny %[1]s"`, terminal.ShortID(session.ID)), exitAwaiting}
 	}
-	a.finishSummary(ctx, s)
+	a.finishWork(ctx, s)
 	return nil
 }
 
@@ -85,6 +87,7 @@ func await[T any](ctx context.Context, read func() (T, error)) (T, error) {
 
 // send takes a turn, and shows it as it happens or prints its record.
 func (a *app) send(ctx context.Context, s *supervisor.Supervisor, session *supervisor.Session, m supervisor.Message, r *terminal.Renderer) (*turn.Record, error) {
+	m.Schema = a.schema
 	r.Status("routing")
 	if m.Files != nil {
 		r.Status("reading " + terminal.Plural(len(m.Files), "file"))
@@ -120,9 +123,9 @@ func refusal(session *supervisor.Session, m supervisor.Message, err error) *turn
 	return r
 }
 
-// finishSummary lets a due summary be stored before the process ends.
-func (a *app) finishSummary(ctx context.Context, s *supervisor.Supervisor) {
-	a.console.Status("summarizing earlier turns (Ctrl-C skips it)")
+// finishWork lets a due summary be stored, and a hand-off be delivered, before the process ends.
+func (a *app) finishWork(ctx context.Context, s *supervisor.Supervisor) {
+	a.console.Status("finishing up (Ctrl-C skips it)")
 	if err := s.Wait(ctx); err != nil && ctx.Err() == nil {
 		a.console.Note(oneLine(err))
 	}

@@ -19,7 +19,9 @@ import (
 	"github.com/usher/usher/supervisor/turn"
 )
 
-func (a *app) registerAttach(cmd *cobra.Command) {
+// registerMessageFlags adds the flags of the commands that send messages.
+func (a *app) registerMessageFlags(cmd *cobra.Command) {
+	cmd.Flags().StringVar(&a.schemaFile, "schema", "", "answer with JSON that fits the JSON schema in this `file`")
 	cmd.Flags().StringArrayVar(&a.attach, "attach", nil, "send this image or document with the (first) message; may be repeated")
 }
 

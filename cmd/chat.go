@@ -23,7 +23,7 @@ func (a *app) chatCommand() *cobra.Command {
 	cmd := command("chat", "Hold a conversation (the default)", cobra.NoArgs, func(ctx context.Context, _ []string) error { return a.chat(ctx) })
 	cmd.Long = "Hold a conversation. Without a terminal it reads one message a line."
 	cmd.Example = "  usher chat --continue\n  usher chat --json < messages.txt"
-	a.registerAttach(cmd)
+	a.registerMessageFlags(cmd)
 	return cmd
 }
 
@@ -43,13 +43,14 @@ type chat struct {
 	interactive bool
 	pending     []turn.Pending
 	asked       time.Time
+	handOff     handOff
 }
 
 var errLeave = errors.New("the user has left")
 
 func (a *app) chat(ctx context.Context) error {
 	files, err := readFiles(a.attach)
-	if err != nil {
+	if err := cmp.Or(err, a.readSchema()); err != nil {
 		return usage(err)
 	}
 	s, session, err := a.openSupervisor(ctx)
@@ -68,7 +69,7 @@ func (a *app) chat(ctx context.Context) error {
 	if err := c.loop(ctx, c.lines()); err != nil {
 		return err
 	}
-	a.finishSummary(ctx, s)
+	a.finishWork(ctx, s)
 	if underGenkit() { // its UI needs us, even with no input
 		<-ctx.Done()
 	}
@@ -90,6 +91,9 @@ func (c *chat) inTerminal(ctx context.Context) error {
 	screen := terminal.OpenScreen(c.in, c.out.File, terminal.NewEditor(earlier, c.completions), c.interrupts.interrupt)
 	c.console = screen
 	err = c.loop(ctx, screen.Read)
+	if err == nil && c.handOff.session != "" {
+		c.finishWork(ctx, c.supervisor)
+	}
 	c.supervisor.Close() // its background work writes to the console
 	c.console = plain
 	err = cmp.Or(screen.Close(), err)
@@ -129,12 +133,13 @@ func (c *chat) greet(ctx context.Context) (earlier []string, err error) {
 
 func (c *chat) loop(ctx context.Context, read func(context.Context) (terminal.Entry, error)) error {
 	c.renderer = terminal.NewRenderer(c.console, c.settings.verbose)
+	c.renderer.SkipsReplies = true
 	c.supervisor.Prepare()
-	if err := c.recallPending(ctx); err != nil {
+	if err := cmp.Or(c.recallPending(ctx), c.recallHandOff(ctx)); err != nil {
 		return err
 	}
 	for {
-		e, err := read(ctx)
+		e, err := c.readBesideReplies(ctx, read)
 		if err == nil && !text.Blank(e.Text) {
 			err = c.handle(ctx, e)
 		}
@@ -194,6 +199,7 @@ func (c *chat) say(ctx context.Context, m supervisor.Message) error {
 	}
 	if record != nil {
 		c.askAbout(record.Pending)
+		c.noteHandOff(record.Exchange)
 	}
 	return err
 }

@@ -83,6 +83,9 @@ func (a *app) examine(ctx context.Context) (findings []finding) {
 		report("team", "", err)
 	} else {
 		report("team", strings.Join(team.Specialists(), ", "), nil)
+		if notes := team.Notes(); notes != nil {
+			report("notes", terminal.Plural(len(notes), "note")+` on the team's files, which "usher agents" lists`, nil)
+		}
 		report("examples", cmp.Or(fewExamples(team), terminal.Plural(len(team.Examples()), "routing example")), nil)
 	}
 	detail, err = a.examineEncoder(cmp.Or(team, new(agents.Team)))

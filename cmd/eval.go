@@ -105,6 +105,9 @@ func (a *app) routeAll(ctx context.Context, s *supervisor.Supervisor, team *agen
 
 func (a *app) rival(ctx context.Context, s *supervisor.Supervisor, cases []agents.Case, ours []eval.Result, o evalOptions) (*rivalry, error) {
 	team, err := a.loadTeam(o.against)
+	if err == nil {
+		err = a.readCards(ctx, team)
+	}
 	if err != nil {
 		return nil, err
 	}

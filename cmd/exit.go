@@ -7,6 +7,8 @@ import (
 	"strings"
 	"syscall"
 
+	"github.com/usher/usher/agents"
+
 	"github.com/usher/usher/internal/text"
 
 	"github.com/usher/usher/supervisor/turn"
@@ -44,12 +46,17 @@ var errReported = errors.New("reported")
 
 func (a *app) exit(err error) int {
 	a.console.Status("")
+	var faults agents.Faults
 	switch {
 	case err == nil:
 		return exitDone
 	case errors.Is(err, context.Canceled):
 		fmt.Fprintln(a.err, "usher: cancelled")
 		return exitCancelled
+	case errors.As(err, &faults):
+		for _, fault := range faults {
+			fmt.Fprintln(a.err, "usher:", oneLine(fault))
+		}
 	case !errors.Is(err, errReported) && !errors.Is(err, syscall.EPIPE): // a reader such as head may leave early
 		fmt.Fprintln(a.err, "usher:", oneLine(err))
 	}

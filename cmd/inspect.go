@@ -38,7 +38,7 @@ func (a *app) inspectCommand() *cobra.Command {
 	f.BoolVar(&o.prompt, "prompt", false, "show the requests of the turn's model calls (default the last turn)")
 	f.IntVar(&o.call, "call", 0, "show only the request of the call with this `number`")
 	f.StringVar(&o.route, "route", "", "list only turns routed by user, local, model or fallback")
-	f.StringVar(&o.status, "status", "", "list only turns that are ok, failed, cancelled or awaiting_approval")
+	f.StringVar(&o.status, "status", "", "list only turns that are ok, failed, cancelled, awaiting_approval or handed_off")
 	return a.takesSession(cmd)
 }
 
@@ -77,8 +77,8 @@ func (a *app) listTurns(ctx context.Context, session store.Session, o inspectOpt
 	if !slices.Contains([]turn.Decider{"", turn.ByUser, turn.ByLocal, turn.ByModel, turn.ByFallback}, by) {
 		return usagef("--route is %q; want user, local, model or fallback", o.route)
 	}
-	if !slices.Contains([]turn.Status{"", turn.OK, turn.Failed, turn.Cancelled, turn.AwaitingApproval}, status) {
-		return usagef("--status is %q; want ok, failed, cancelled or awaiting_approval", o.status)
+	if !slices.Contains([]turn.Status{"", turn.OK, turn.Failed, turn.Cancelled, turn.AwaitingApproval, turn.HandedOff}, status) {
+		return usagef("--status is %q; want ok, failed, cancelled, awaiting_approval or handed_off", o.status)
 	}
 	records, err := a.store.Records(ctx, session.ID, 0)
 	records = slices.DeleteFunc(records, func(r turn.Record) bool {

@@ -119,9 +119,7 @@ func (a *app) printSessions(sessions []store.Session) error {
 		row("ID", "USER", "TURNS", "LAST USED", "TITLE")
 		for _, s := range sessions {
 			s.Title = text.Line(s.Title, 48)
-			if s.Status == turn.AwaitingApproval {
-				s.Title += " (awaiting approval)"
-			}
+			s.Title += map[turn.Status]string{turn.AwaitingApproval: " (awaiting approval)", turn.HandedOff: " (handed off to a person)"}[s.Status]
 			row(terminal.ShortID(s.ID), text.Line(s.User, 24), s.Turns, humanize.Time(s.Updated), s.Title)
 		}
 	})

@@ -62,10 +62,10 @@ func (a *app) rootCommand() *cobra.Command {
 	root.SetOut(a.out)
 	root.SetErr(a.err)
 	a.settings.register(root.PersistentFlags())
-	root.AddCommand(a.chatCommand(), a.askCommand(), a.approveCommand(), a.denyCommand(), a.sessionsCommand(), a.artifactsCommand(), a.memoryCommand(), a.doctorCommand(),
+	root.AddCommand(a.chatCommand(), a.askCommand(), a.approveCommand(), a.denyCommand(), a.replyCommand(), a.sessionsCommand(), a.artifactsCommand(), a.memoryCommand(), a.doctorCommand(),
 		a.inspectCommand(), a.statsCommand(), a.initCommand(), a.agentsCommand(), a.examplesCommand(), a.indexCommand(), a.routeCommand(), a.evalCommand(), a.tuneCommand(), a.replayCommand(), a.reviewCommand(), a.learnedCommand(),
 		a.serveCommand(), a.tokensCommand(), a.uiCommand(), a.mcpCommand())
-	a.registerAttach(root)
+	a.registerMessageFlags(root)
 	a.registerCompletions(root)
 	return root
 }

@@ -19,7 +19,7 @@ import (
 )
 
 func (a *app) serveCommand() *cobra.Command {
-	cmd := command("serve", "Serve the team over Genkit's protocol and OpenAI's, with a web page", cobra.NoArgs, a.serve)
+	cmd := command("serve", "Serve the team over Genkit's protocol, OpenAI's and A2A, with a web page", cobra.NoArgs, a.serve)
 	cmd.Example = "  usher serve --team support\n  usher serve --addr :8080 --store postgres://usher@db/usher"
 	a.settings.serving.register(cmd.Flags())
 	return cmd
@@ -43,6 +43,8 @@ func (a *app) serve(ctx context.Context, _ []string) error {
 			return usagef(`%s can be reached from other machines, and so needs tokens; make one with "usher tokens create NAME"`, o.addr)
 		}
 	}
+	log := slog.New(slog.NewJSONHandler(a.err, nil))
+	a.log = log
 	s, err := a.startSupervisor(ctx)
 	if err != nil {
 		return err
@@ -50,7 +52,6 @@ func (a *app) serve(ctx context.Context, _ []string) error {
 	if err := a.checkPrices(ctx, s.Team(), tokens); err != nil {
 		return err
 	}
-	log := slog.New(slog.NewJSONHandler(a.err, nil))
 	h, err := server.New(server.Config{
 		Supervisor: s, Store: a.store, Tokens: tokens, NoAnonymous: open, Origins: o.origins(), MaxBodyBytes: o.maxBody, MaxTurns: o.maxTurns, Log: log,
 		Now: a.now, Quota: o.quota,

@@ -101,7 +101,7 @@ func (s *stats) of(agent string) *agentStats {
 // count adds a turn of a team, under the names that its agents have now.
 func (s *stats) count(r *turn.Record, team *agents.Team) {
 	of := func(agent string) *agentStats { return s.of(team.Current(agent)) }
-	if r.Route.By == "" && r.Status == turn.OK {
+	if r.Route.By == "" && (r.Status == turn.OK || r.Status == turn.HandedOff) { // imported, or written by a person
 		return
 	}
 	s.Turns++

@@ -3,6 +3,7 @@ package cmd
 import (
 	"cmp"
 	"context"
+	"encoding/json"
 	"errors"
 	"fmt"
 	"io"
@@ -26,21 +27,24 @@ func (a *app) agentsCommand() *cobra.Command {
 		func(ctx context.Context, _ []string) error { return a.listAgents(ctx, connect) })
 	cmd.Example = "  usher agents --team support\n  usher agents --team support --connect"
 	cmd.AddCommand(a.renameAgentCommand())
-	cmd.Flags().BoolVar(&connect, "connect", false, "start the MCP servers, and list their tools")
+	cmd.Flags().BoolVar(&connect, "connect", false, "start the MCP servers and read the APIs' documents, and list their tools")
 	return cmd
 }
 
 // member is what agents prints of one.
 type member struct {
-	Name        string     `json:"name"`
-	Description string     `json:"description"`
-	Aliases     []string   `json:"aliases,omitempty"`
-	Default     bool       `json:"default,omitempty"`
-	Team        bool       `json:"team,omitempty"`
-	Model       string     `json:"model,omitempty"`
-	Fallback    string     `json:"fallback,omitempty"`
-	Tools       []toolInfo `json:"tools,omitempty"`
-	Knowledge   []string   `json:"knowledge,omitempty"`
+	Name        string   `json:"name"`
+	Description string   `json:"description"`
+	Aliases     []string `json:"aliases,omitempty"`
+	Default     bool     `json:"default,omitempty"`
+	Team        bool     `json:"team,omitempty"`
+	// Kind is reply, human or a2a, for an agent that is not a model.
+	Kind      string          `json:"kind,omitempty"`
+	Output    json.RawMessage `json:"output,omitempty"`
+	Model     string          `json:"model,omitempty"`
+	Fallback  string          `json:"fallback,omitempty"`
+	Tools     []toolInfo      `json:"tools,omitempty"`
+	Knowledge []string        `json:"knowledge,omitempty"`
 }
 
 type toolInfo struct {
@@ -55,6 +59,8 @@ type survey struct {
 	Overlaps []string `json:"overlaps,omitempty"`
 	// FewExamples says which agents have too few routing examples, and what that costs.
 	FewExamples string `json:"few_examples,omitempty"`
+	// Notes say what the team's files have for other programs, and usher has passed over.
+	Notes []string `json:"notes,omitempty"`
 	// Reach is what the team runs and reads outside its folder.
 	Reach  []string `json:"reach,omitempty"`
 	Faults []string `json:"faults,omitempty"`
@@ -75,7 +81,11 @@ func (a *app) listAgents(ctx context.Context, connect bool) error {
 				return err
 			}
 		}
+		if a.trusts(team) {
+			team.ReadCards(ctx, a.teamCache())
+		}
 		a.survey(ctx, &s, team, "", tools.Approvals{}, connect)
+		s.Notes = team.Notes()
 		s.Reach = team.Reach()
 		s.FewExamples = fewExamples(team)
 		s.Overlaps = team.Overlaps()
@@ -89,8 +99,8 @@ func (a *app) listAgents(ctx context.Context, connect bool) error {
 			fmt.Fprintf(a.out, "\n%s\n", describeReach(team))
 		}
 	}
-	for _, overlap := range s.Overlaps {
-		a.console.Note(overlap)
+	for _, note := range slices.Concat(s.Notes, s.Overlaps) {
+		a.console.Note(note)
 	}
 	if s.FewExamples != "" {
 		a.console.Note(s.FewExamples)
@@ -111,7 +121,11 @@ func (a *app) survey(ctx context.Context, s *survey, team *agents.Team, prefix s
 	}
 	for _, agent := range team.Agents {
 		m := member{Name: prefix + agent.Name, Description: agent.Description, Aliases: agent.Aliases, Default: agent.Name == team.DefaultName(), Fallback: agent.Fallback}
-		m.Model = cmp.Or(agent.Model, a.settings.model)
+		m.Kind = kindOf(agent)
+		m.Output = agent.Output
+		if m.Kind == "" {
+			m.Model = cmp.Or(agent.Model, a.settings.model)
+		}
 		for _, path := range agent.Knowledge {
 			if inside, err := filepath.Rel(team.Dir, path); err == nil && filepath.IsLocal(inside) {
 				path = inside
@@ -153,12 +167,30 @@ func (a *app) survey(ctx context.Context, s *survey, team *agents.Team, prefix s
 	}
 }
 
+func kindOf(agent agents.Agent) string {
+	switch {
+	case agent.Reply != "":
+		return "reply"
+	case agent.Human != nil:
+		return "human"
+	case agent.Remote != nil:
+		return "a2a"
+	}
+	return ""
+}
+
 func printTeam(w io.Writer, st terminal.Style, members []member) {
 	for _, m := range members {
 		indent := strings.Repeat("    ", strings.Count(m.Name, "/"))
 		var marks []string
 		if m.Team {
 			marks = append(marks, "team")
+		}
+		if m.Kind != "" {
+			marks = append(marks, map[string]string{"reply": "a fixed reply", "human": "a person", "a2a": "a remote agent"}[m.Kind])
+		}
+		if m.Output != nil {
+			marks = append(marks, "answers in JSON")
 		}
 		if m.Default {
 			marks = append(marks, "default")

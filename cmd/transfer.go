@@ -12,6 +12,8 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/usher/usher/supervisor/importer"
+
 	"github.com/spf13/cobra"
 
 	"github.com/usher/usher/internal/text"
@@ -100,6 +102,7 @@ func (a *app) importCommand() *cobra.Command {
 	cmd := command("import FILE", "Store an export as a session, and print its ID", cobra.ExactArgs(1), a.importSession)
 	cmd.Long = `Store a conversation as a new session, and print its ID. FILE, or - for standard input, has a line
 for each message: {"role": "user" or "assistant", "text", and optionally "agent" and "time"}.
+Or it has OpenAI's messages, or is ChatGPT's conversations.json. Several conversations become a session each.
 Or it is from "export --format whole", and then keeps its ID if that is free, and its user and team unless you name others.`
 	return cmd
 }
@@ -124,24 +127,30 @@ func (a *app) importSession(ctx context.Context, args []string) error {
 	if wholeStart.MatchString(content) {
 		return a.importWhole(ctx, args[0], content, team)
 	}
-	var turns []turn.Exchange
-	err = text.JSONLines(args[0], strings.NewReader(content), func(_ int, m agents.Message) (err error) {
-		if len(m.Text) > turn.MaxMessageBytes {
-			return turn.ErrTooLong
-		}
-		turns, err = turn.Append(turns, m)
-		return err
-	})
+	read, err := importer.Read(args[0], content)
 	if err != nil {
 		return usage(err)
-	} else if len(turns) == 0 {
-		return usagef("%s has no messages", args[0])
 	}
+	if read.PassedOver > 0 {
+		a.console.Note(fmt.Sprintf("only what was said is imported; system messages, tool calls and files were passed over (%d)", read.PassedOver))
+	}
+	for _, conversation := range read.Conversations {
+		if err := a.importConversation(ctx, team, conversation); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (a *app) importConversation(ctx context.Context, team *agents.Team, c importer.Conversation) error {
 	s, err := a.openStore(ctx)
 	if err != nil {
 		return err
 	}
-	id, err := s.Import(ctx, a.user(), team.Dir, turns)
+	id, err := s.Import(ctx, a.user(), team.Dir, c.Turns)
+	if err == nil && !text.Blank(c.Title) {
+		err = s.Rename(ctx, id, c.Title)
+	}
 	return a.printNewSession(ctx, id, err)
 }
 

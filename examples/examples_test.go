@@ -2,6 +2,7 @@ package examples_test
 
 import (
 	"fmt"
+	"io"
 	"net/http"
 	"net/http/httptest"
 	"os"
@@ -32,11 +33,16 @@ type scene struct{ message, tool, arguments, agent, answer string }
 
 // play runs a copy of a team, approving what it asks for, and returns its supervisor and the tools that asked.
 func play(t *testing.T, name string, scenes ...scene) (s *supervisor.Supervisor, asked []string) {
+	return playIn(t, copyOf(t, name), scenes...)
+}
+
+func copyOf(t *testing.T, name string) string {
 	dir := filepath.Join(t.TempDir(), name)
+	return must(dir, os.CopyFS(dir, os.DirFS(name)))
+}
+
+func playIn(t *testing.T, dir string, scenes ...scene) (s *supervisor.Supervisor, asked []string) {
 	ctx := tools.WithCaller(t.Context(), tools.Caller{Operator: true})
-	if err := os.CopyFS(dir, os.DirFS(name)); err != nil {
-		t.Fatal(err)
-	}
 	var now scene
 	g := genkit.Init(ctx, genkit.WithExperimental())
 	ushertest.Define(g, "test/model", func(r ushertest.Request) ushertest.Reply {
@@ -98,11 +104,31 @@ func TestCoding(t *testing.T) {
 }
 
 func TestSupport(t *testing.T) {
-	s, asked := play(t, "support",
+	handOffs := make(chan string, 1)
+	backend := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		if r.URL.Path == "/handoffs" {
+			handOffs <- string(must(io.ReadAll(r.Body)))
+		}
+		fmt.Fprint(w, r.Method, " ", r.URL.Path)
+	}))
+	defer backend.Close()
+	dir := copyOf(t, "support")
+	for _, name := range []string{"person.prompt", "billing/supervisor.prompt"} {
+		path := filepath.Join(dir, name)
+		must(0, os.WriteFile(path, []byte(strings.ReplaceAll(string(must(os.ReadFile(path))), "http://127.0.0.1:8099", backend.URL)), 0o600))
+	}
+	s, asked := playIn(t, dir,
 		scene{"I forgot my password again", "", "", "technical/accounts", ""},
-		scene{"I was charged twice for order 7", "write_file", `{"path": "refunds/order-7.txt", "content": "twice"}`, "billing/refunds", "Wrote refunds/order-7.txt"})
-	if fmt.Sprint(asked) != "[write_file true]" {
+		scene{"I was charged twice for order 7", "write_file", `{"path": "refunds/order-7.txt", "content": "twice"}`, "billing/refunds", "Wrote refunds/order-7.txt"},
+		scene{"when does subscription 1002 renew?", "backend__get_subscription", `{"number": 1002}`, "billing/subscriptions", "GET /subscriptions/1002"},
+		scene{"cancel subscription 1002", "backend__cancel_subscription", `{"number": 1002}`, "billing/subscriptions", "DELETE /subscriptions/1002"},
+		scene{"could I sue you in court?", "", "", "legal", "cannot give legal advice"},
+		scene{"I want to talk to a human", "", "", "person", "asked a colleague"})
+	if fmt.Sprint(asked) != "[write_file true backend__cancel_subscription false]" {
 		t.Errorf("%v asked for approval", asked)
+	}
+	if told := <-handOffs; !strings.Contains(told, "sue you in court") {
+		t.Errorf("the webhook was told %s", told)
 	}
 	f := must(os.Open("support/cases.jsonl"))
 	defer f.Close()

@@ -7,6 +7,8 @@ import (
 	"net/http"
 	"net/url"
 
+	"github.com/usher/usher/internal/schema"
+
 	"github.com/anthropics/anthropic-sdk-go/v2"
 	"github.com/anthropics/anthropic-sdk-go/v2/option"
 	"github.com/anthropics/anthropic-sdk-go/v2/packages/param"
@@ -81,9 +83,13 @@ func (p claude) generate(ctx context.Context, call *model.Call) (*ai.ModelRespon
 func (p claude) params(call *model.Call, s model.Settings) anthropic.MessageNewParams {
 	params := anthropic.MessageNewParams{Model: p.model, MaxTokens: int64(cmp.Or(s.MaxOutputTokens, p.longestReply)), StopSequences: s.StopSequences}
 	askToThink(call, &params)
+	// The SDK's conversion closes every object, which would leave one with free keys empty.
+	if keywords := call.Schema(); keywords != nil && schema.NamesProperties(jsonvalue.String(keywords)) {
+		params.OutputConfig.Format.Schema, _ = anthropic.BetaJSONSchemaOutputFormat(keywords).Schema.(map[string]any)
+	}
 	for _, t := range call.Tools {
-		schema := param.Override[anthropic.ToolInputSchemaParam](json.RawMessage(jsonvalue.String(t.InputSchema)))
-		tool := &anthropic.ToolParam{Name: t.Name, Description: anthropic.String(t.Description), InputSchema: schema}
+		input := param.Override[anthropic.ToolInputSchemaParam](json.RawMessage(jsonvalue.String(t.InputSchema)))
+		tool := &anthropic.ToolParam{Name: t.Name, Description: anthropic.String(t.Description), InputSchema: input}
 		params.Tools = append(params.Tools, anthropic.ToolUnionParam{OfTool: tool})
 	}
 	// A request may have four marks for the cache. The tools and the system text outlast a change of history. The newest

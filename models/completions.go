@@ -7,6 +7,8 @@ import (
 	"fmt"
 	"slices"
 
+	"github.com/usher/usher/internal/schema"
+
 	"github.com/firebase/genkit/go/ai"
 	"github.com/openai/openai-go/v4"
 	"github.com/openai/openai-go/v4/option"
@@ -41,9 +43,9 @@ func (p *openAI) complete(ctx context.Context, call *model.Call, effort openai.R
 	if call.Use(model.Option{Name: "token counts", Phrase: "stream_options"}) {
 		params.StreamOptions.IncludeUsage = openai.Bool(true)
 	}
-	if schema := call.Schema(); schema != nil {
+	if keywords := call.Schema(); keywords != nil {
 		params.ResponseFormat.OfJSONSchema = &openai.ResponseFormatJSONSchemaParam{
-			JSONSchema: openai.ResponseFormatJSONSchemaJSONSchemaParam{Name: "reply", Schema: schema},
+			JSONSchema: openai.ResponseFormatJSONSchemaJSONSchemaParam{Name: "reply", Schema: keywords, Strict: strictness(keywords)},
 		}
 	}
 	for _, t := range call.Tools {
@@ -60,6 +62,11 @@ func (p *openAI) complete(ctx context.Context, call *model.Call, effort openai.R
 		return nil, cmp.Or(err, model.ErrCut())
 	}
 	return reply.response(), nil
+}
+
+// strictness has OpenAI enforce a schema that its strict mode takes. It would refuse any other in that mode.
+func strictness(keywords map[string]any) param.Opt[bool] {
+	return openai.Bool(schema.Strict(jsonvalue.String(keywords)))
 }
 
 func optional(value *float64) param.Opt[float64] {

@@ -36,6 +36,7 @@ const foreignSignature = "skip_thought_signature_validator"
 type gemini struct{ endpoint }
 
 type geminiRequest struct {
+	SafetySettings    []model.SafetySetting  `json:"safetySettings,omitempty"`
 	SystemInstruction *genai.Content         `json:"systemInstruction,omitempty"`
 	Contents          []*genai.Content       `json:"contents"`
 	Tools             []*genai.Tool          `json:"tools,omitempty"`
@@ -85,7 +86,7 @@ func (p gemini) generate(ctx context.Context, call *model.Call) (*ai.ModelRespon
 
 func geminiRequestOf(call *model.Call) geminiRequest {
 	s := acceptedSettings(call)
-	r := geminiRequest{GenerationConfig: genai.GenerationConfig{
+	r := geminiRequest{SafetySettings: s.SafetySettings, GenerationConfig: genai.GenerationConfig{
 		MaxOutputTokens: int32(min(s.MaxOutputTokens, math.MaxInt32)),
 		StopSequences:   s.StopSequences,
 		ThinkingConfig:  thinkingConfig(call),

@@ -46,8 +46,8 @@ func (p *openAI) respond(ctx context.Context, call *model.Call) (*ai.ModelRespon
 	if s.MaxOutputTokens > 0 {
 		params.MaxOutputTokens = openai.Int(int64(max(s.MaxOutputTokens, leastOutputTokens)))
 	}
-	if schema := call.Schema(); schema != nil {
-		params.Text.Format.OfJSONSchema = &responses.ResponseFormatTextJSONSchemaConfigParam{Name: "reply", Schema: schema}
+	if keywords := call.Schema(); keywords != nil {
+		params.Text.Format.OfJSONSchema = &responses.ResponseFormatTextJSONSchemaConfigParam{Name: "reply", Schema: keywords, Strict: strictness(keywords)}
 	}
 	for _, t := range call.Tools {
 		// Left unset, strict is on, and makes every optional argument a required one.

@@ -32,8 +32,16 @@ func TestNoRouteReachesAnotherUser(t *testing.T) {
 		path, body string
 		code       int
 	}
-	var theirs, reads, turns []attempt
+	var theirs, reads, turns, tasks []attempt
+	rpc := func(method, params string) attempt {
+		return attempt{"", fmt.Sprintf(`{"jsonrpc": "2.0", "id": 1, "method": %q, "params": %s}`, method, params), 200}
+	}
 	for _, out := range []output{done, paused, running} {
+		for _, method := range []string{"GetTask", "CancelTask", "SubscribeToTask", "tasks/get"} {
+			tasks = append(tasks, rpc(method, fmt.Sprintf(`{"id": %q}`, out.SnapshotID)))
+		}
+		tasks = append(tasks, rpc("ListTasks", fmt.Sprintf(`{"contextId": %q, "includeArtifacts": true}`, out.SessionID)),
+			rpc("SendMessage", fmt.Sprintf(`{"message": {"messageId": "m", "role": "ROLE_USER", "contextId": %q, "parts": [{"text": "hi"}]}}`, out.SessionID)))
 		theirs = append(theirs, attempt{"", about(out.SnapshotID), 404})
 		reads = append(reads, attempt{"", fmt.Sprintf(`{"data": {"sessionId": %q}}`, out.SessionID), 404}, attempt{"", about(out.SnapshotID), 404})
 		turns = append(turns, attempt{"", turnOf("hi", fmt.Sprintf(`"snapshotId": %q`, out.SnapshotID)), 404},
@@ -49,6 +57,10 @@ func TestNoRouteReachesAnotherUser(t *testing.T) {
 		"POST /v1/chat/completions":              {{"", chatOf("usher", "my parrot"), 200}},
 		"GET /v1/models":                         {{"", "", 200}},
 		"GET /v1/models/{model...}":              {{"/v1/models/time", "", 200}},
+		"GET /.well-known/agent-card.json":       {{"", "", 200}},
+		"POST /a2a":                              tasks,
+		"GET /api/handoffs":                      {{"", "", 403}},
+		"POST /api/sessions/{session}/reply":     {{session + "/reply", `{"text": "x"}`, 403}},
 		"GET /healthz":                           {{"", "", 200}},
 		"GET /readyz":                            {{"", "", 200}},
 		"GET /metrics":                           {{"", "", 200}},

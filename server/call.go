@@ -148,15 +148,23 @@ func tooLarge(limit int64) error {
 	return invalid("the body is over the limit of %d bytes", limit).with(http.StatusRequestEntityTooLarge, "")
 }
 
+// readAll reads all of the body, since a hang-up would otherwise go unnoticed.
+func (c *call) readAll() ([]byte, error) {
+	body, err := io.ReadAll(c.Body)
+	if e, ok := errors.AsType[*http.MaxBytesError](err); ok {
+		return nil, tooLarge(e.Limit)
+	}
+	if _, overQuota := errors.AsType[*turn.QuotaError](err); err != nil && !overQuota {
+		return nil, invalid("the body broke off")
+	}
+	return body, err
+}
+
 // read decodes the body. If strict, a field that into lacks is a mistake.
 func (c *call) read(into any, strict bool) error {
-	body, err := io.ReadAll(c.Body) // all of it, or a hang-up would go unnoticed
-	if e, ok := errors.AsType[*http.MaxBytesError](err); ok {
-		return tooLarge(e.Limit)
-	} else if _, overQuota := errors.AsType[*turn.QuotaError](err); overQuota {
+	body, err := c.readAll()
+	if err != nil {
 		return err
-	} else if err != nil {
-		return invalid("the body broke off")
 	}
 	decoder := json.NewDecoder(text.Decode(bytes.NewReader(body)))
 	if strict {

@@ -125,7 +125,7 @@ func eventFor(c *call, e turn.Event) (turn.Event, bool) {
 	case turn.Routed:
 		e.Route = routeFor(c, e.Route)
 		return e, true
-	case turn.Text, turn.Retracted, turn.Sourced, turn.HandedBack, turn.ApprovalNeeded:
+	case turn.Text, turn.Retracted, turn.Sourced, turn.HandedBack, turn.ApprovalNeeded, turn.Replied, turn.PassedOn:
 		return e, true
 	case turn.ToolCalled, turn.ToolReturned, turn.Reasoning:
 		return e, c.caller.Operator

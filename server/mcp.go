@@ -1,6 +1,7 @@
 package server
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"strings"
@@ -71,14 +72,20 @@ func (d *mcpTools) ask(agent string) mcp.ToolHandlerFor[question, answer] {
 				return nil, answer{}, fmt.Errorf("%s; leave session out to start a new one", turn.FaultOf(err).Message)
 			}
 		}
-		r, err := d.supervisor.Send(ctx, session, supervisor.Message{Text: q.Message, Agent: agent, Unattended: true}, nil)
+		var said []string // a person's replies, and then the answer
+		r, err := d.supervisor.Send(ctx, session, supervisor.Message{Text: q.Message, Agent: agent, Unattended: true}, func(e turn.Event) {
+			if e.Kind == turn.Replied {
+				said = append(said, e.Text)
+			}
+		})
 		if !stored && r != nil {
 			d.unstored.Add(session.ID, session)
 		}
 		if err != nil {
 			return nil, answer{}, refusalOf(err)
 		}
+		whole := strings.Join(append(said, cmp.Or(r.Text(), turn.PassedOnNotice)), "\n\n")
 		note := fmt.Sprintf("[answered by %s; session %s]", strings.Join(r.Agents(), ", "), r.Session)
-		return &mcp.CallToolResult{Content: []mcp.Content{&mcp.TextContent{Text: r.Text()}, &mcp.TextContent{Text: note}}}, answer{r.Text(), r.Agent(), r.Agents(), r.Session}, nil
+		return &mcp.CallToolResult{Content: []mcp.Content{&mcp.TextContent{Text: whole}, &mcp.TextContent{Text: note}}}, answer{whole, r.Agent(), r.Agents(), r.Session}, nil
 	}
 }

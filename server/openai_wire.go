@@ -7,6 +7,8 @@ import (
 	"net/http"
 	"strings"
 
+	"github.com/usher/usher/internal/schema"
+
 	"github.com/firebase/genkit/go/ai"
 	"github.com/firebase/genkit/go/core/status"
 	"github.com/tidwall/gjson"
@@ -33,16 +35,36 @@ type chatRequest struct {
 		IncludeUsage bool `json:"include_usage"`
 	} `json:"stream_options"`
 
-	Temperature         *float64      `json:"temperature"`
-	TopP                *float64      `json:"top_p"`
-	MaxTokens           int           `json:"max_tokens"`
-	MaxCompletionTokens int           `json:"max_completion_tokens"`
-	Stop                agents.Labels `json:"stop"`
-	ReasoningEffort     string        `json:"reasoning_effort"`
-	N                   int           `json:"n"`
-	ResponseFormat      struct {
-		Type string `json:"type"`
-	} `json:"response_format"`
+	Temperature         *float64       `json:"temperature"`
+	TopP                *float64       `json:"top_p"`
+	MaxTokens           int            `json:"max_tokens"`
+	MaxCompletionTokens int            `json:"max_completion_tokens"`
+	Stop                agents.Labels  `json:"stop"`
+	ReasoningEffort     string         `json:"reasoning_effort"`
+	N                   int            `json:"n"`
+	ResponseFormat      responseFormat `json:"response_format"`
+}
+
+type responseFormat struct {
+	Type  string `json:"type"`
+	Named struct {
+		Schema json.RawMessage `json:"schema"`
+	} `json:"json_schema"`
+}
+
+// schema returns what the answer must fit, or nil for text.
+func (f responseFormat) schema() (json.RawMessage, error) {
+	switch {
+	case f.Type == "" || f.Type == "text":
+		return nil, nil
+	case f.Type == "json_object":
+		return json.RawMessage(schema.AnyObject), nil
+	case f.Type != "json_schema":
+		return nil, invalid("response_format's type must be text, json_object or json_schema")
+	case f.Named.Schema == nil:
+		return nil, invalid("response_format needs json_schema.schema")
+	}
+	return f.Named.Schema, nil
 }
 
 // content is a text, or a list of parts.
@@ -140,8 +162,6 @@ func (r chatRequest) message() (m supervisor.Message, err error) {
 		return m, invalid("the last message must be the user's")
 	case r.N > 1:
 		return m, invalid("n must be 1")
-	case cmp.Or(r.ResponseFormat.Type, "text") != "text":
-		return m, invalid("response_format must be text")
 	}
 	client := &turn.ClientHistory{Settings: model.Settings{Temperature: r.Temperature, TopP: r.TopP, MaxOutputTokens: max(0, cmp.Or(r.MaxCompletionTokens, r.MaxTokens))}}
 	if len(r.Stop) > 0 && r.Stop[0] != "" {
@@ -168,7 +188,9 @@ func (r chatRequest) message() (m supervisor.Message, err error) {
 			}
 		}
 	}
-	return supervisor.Message{Parts: r.Messages[last].Content, ClientHistory: client, Unattended: true}, nil
+	m = supervisor.Message{Parts: r.Messages[last].Content, ClientHistory: client, Unattended: true}
+	m.Schema, err = r.ResponseFormat.schema()
+	return m, err
 }
 
 // completion is a whole reply, or one chunk of a streamed one. Agent, Agents and Sources are ours.

@@ -10,6 +10,9 @@ import (
 	"testing"
 	"time"
 
+	"github.com/usher/usher/supervisor/store"
+	"github.com/usher/usher/supervisor/turn"
+
 	"github.com/chromedp/cdproto/runtime"
 	"github.com/chromedp/chromedp"
 	"github.com/chromedp/chromedp/kb"
@@ -137,4 +140,32 @@ func TestThePage(t *testing.T) {
 	b.keys("#to-sessions", kb.Enter)
 	b.shows("There are no sessions yet")
 	b.until(`document.querySelector('#to-routing').hidden`)
+}
+
+func TestAHandOffOnThePage(t *testing.T) {
+	b := openTab(t)
+	s := newSite(t, func(inner *supervisor.Config, c *Config) {
+		inner.Team.Agents = append(inner.Team.Agents, agents.Agent{Name: "desk", Description: "A human.", Human: new(agents.Human)})
+		c.NoAnonymous = true
+	})
+	b.run(chromedp.Navigate(s.url + "/" + s.Link(tools.Caller{User: "customer"})))
+	b.keys(".composer select", "d")
+	b.keys("#message", "my parcel is lost\r")
+	b.shows(agents.DefaultHandOffMessage)
+	b.until(`location.hash.startsWith('#/chat/') && document.querySelector('.reply').hidden && document.querySelector('#send').textContent === 'Send'`)
+	b.keys("#message", "hello?\r")
+	b.shows("Passed on to the person")
+	session := must(s.store.HandOffs(t.Context(), store.Whose{Everyone: true}))[0].ID
+	must(s.store.Reply(t.Context(), session, turn.Reply{Text: "Looking into it."}))
+	b.shows("Looking into it.")
+
+	b.keys("#who button", kb.Enter)
+	b.keys("#token", strings.TrimPrefix(s.token("boss", true), "Authorization: Bearer ")+"\r")
+	b.shows("boss")
+	b.keys("#to-sessions", kb.Enter)
+	b.keys("#waiting a", kb.Enter)
+	b.keys("#reply", "Found it.")
+	b.keys(".release", kb.Enter)
+	b.until(`document.querySelector('.reply').hidden && document.querySelector('.log').innerText.includes('Found it.')`)
+	equal(t, "sessions with a person", len(must(s.store.HandOffs(t.Context(), store.Whose{Everyone: true}))), 0)
 }

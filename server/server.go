@@ -1,8 +1,10 @@
 // Package server puts a supervisor behind Genkit's agent protocol, OpenAI's chat
-// completions and a web page, as one [http.Handler], and offers it to MCP clients.
+// completions, A2A and a web page, as one [http.Handler], and offers it to MCP clients.
 package server
 
 import (
+	"github.com/a2aproject/a2a-go/v2/a2asrv"
+
 	"github.com/usher/usher/supervisor/turn"
 
 	"cmp"
@@ -126,6 +128,9 @@ func (h *Handler) table() []route {
 		{"GET /v1/models", users, h.listModels},
 		{"GET /v1/models/{model...}", users, h.getModel},
 
+		{"GET " + a2asrv.WellKnownAgentCardPath, anyone, h.a2aCard},
+		{"POST " + a2aPath, users, h.a2aRequest},
+
 		{"GET /healthz", anyone, func(c *call) error { return c.reply(health{"ok"}) }},
 		{"GET /readyz", anyone, h.ready},
 		{"GET /metrics", users, h.metrics.serve},
@@ -140,6 +145,8 @@ func (h *Handler) table() []route {
 		{"POST" + turn + "/correct", users, h.withinQuota(h.correct)},
 		{"GET" + turn, operators, h.showTurn},
 		{"GET" + turn + "/calls/{call}", operators, h.showRequest},
+		{"GET /api/handoffs", operators, h.listHandOffs},
+		{"POST /api/sessions/{session}/reply", operators, h.replyAsPerson},
 		{"GET /api/team", operators, h.showTeam},
 		{"POST /api/team", operators, h.saveTeam},
 		{"POST /api/bench", operators, h.limited(h.bench)},

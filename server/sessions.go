@@ -110,6 +110,7 @@ func redact(c *call, r *turn.Record) {
 	}
 	if !c.caller.Operator {
 		r.Steps = nil
+		r.Operator = ""
 	}
 	turn.Walk(r.Steps, func(s *turn.Step) {
 		s.Route = routeFor(c, s.Route)

@@ -54,11 +54,11 @@ func (s *Supervisor) Compact(ctx context.Context, in *Session) (turn.Summary, er
 	return s.summarizer.Compact(ctx, s.sessions.StoredPast(transcript, in.ID))
 }
 
-// Wait returns when the summaries under way are stored, or ctx ends. Its error
-// is why the latest was dropped, which loses nothing but the summary.
+// Wait returns when the summaries under way are stored, and webhooks have had a few seconds to take
+// their hand-offs, or when ctx ends. Its error says what is left for later, and nothing is lost by that.
 func (s *Supervisor) Wait(ctx context.Context) error {
 	s.vectors.Wait(ctx)
-	return s.summarizer.Wait(ctx)
+	return errors.Join(s.webhooks.Wait(ctx), s.summarizer.Wait(ctx))
 }
 
 // PrepareRecall returns when every turn of a stored session has its vector, or says why recall goes by words alone.

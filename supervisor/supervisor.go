@@ -7,7 +7,10 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"log/slog"
 	"sync/atomic"
+
+	"github.com/usher/usher/supervisor/internal/handoff"
 
 	"github.com/firebase/genkit/go/ai"
 	aix "github.com/firebase/genkit/go/ai/exp"
@@ -95,6 +98,8 @@ type Config struct {
 
 	// InitialState gives the host's state to a session that has none. The context has the caller.
 	InitialState func(context.Context) any
+	// Log gets a line for each failure of a webhook. Default none.
+	Log *slog.Logger
 	// Middleware wraps every model call and every tool call. Tools that it brings go to every specialist.
 	Middleware []ai.Middleware
 	// StateTransform and StreamTransform shape what the Genkit agent gives out, as Genkit's options of those names do.
@@ -114,6 +119,7 @@ type Supervisor struct {
 	vectors     *history.Vectors
 	reader      *document.Reader
 	models      *llm.Client
+	webhooks    *handoff.Sender
 	// background has detached turns, and the work that is done between turns.
 	background *background.Group
 }
@@ -155,6 +161,8 @@ func New(g *genkit.Genkit, c Config) (*Supervisor, error) {
 		Background: s.background,
 	})
 	s.specialists = &specialist.Runner{Models: s.models, Summarizer: s.summarizer, Background: s.background, Warm: c.Warm, Speculate: !c.NoSpeculation}
+	queue, _ := c.Store.(handoff.Queue)
+	s.webhooks = &handoff.Sender{Queue: queue, Team: s.Team, Background: s.background, Log: c.Log}
 	if err := s.SetTeam(c.Team); err != nil {
 		return nil, err
 	}
@@ -171,6 +179,7 @@ func (c Config) withDefaults(g *genkit.Genkit) Config {
 	c.Router = cmp.Or(c.Router, RouteAuto)
 	c.HistoryMode = cmp.Or(c.HistoryMode, Summarize)
 	c.MaxTurnTokens = cmp.Or(c.MaxTurnTokens, DefaultMaxTurnTokens)
+	c.Log = cmp.Or(c.Log, slog.New(slog.DiscardHandler))
 	c.Encoder = c.Encoder.Shared()
 	return c
 }

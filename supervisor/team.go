@@ -27,8 +27,12 @@ func (s *Supervisor) SetTeam(team *agents.Team) error {
 	return nil
 }
 
-// Prepare starts in the background what routing will need, so that a first message finds it ready. It is optional.
-func (s *Supervisor) Prepare() { s.router.Load().Prepare() }
+// Prepare starts in the background what routing will need, so that a first message finds it ready,
+// and the delivery of hand-offs that an earlier process has left. It is optional.
+func (s *Supervisor) Prepare() {
+	s.router.Load().Prepare()
+	s.webhooks.Wake()
+}
 
 // AwaitEncoder returns when the encoder has read the team's examples and documents, or says why it cannot. No turn needs that.
 func (s *Supervisor) AwaitEncoder(ctx context.Context) error {
@@ -45,6 +49,7 @@ type RouterOptions struct {
 
 // Router returns the router that the supervisor would use for a team, to measure or tune it.
 func (s *Supervisor) Router(team *agents.Team, o RouterOptions) (*routing.Router, error) {
+	team.ReadCards(context.Background(), s.config.CacheDir)
 	config := routing.Config{
 		Mode:         s.config.Router,
 		Models:       s.models,

@@ -2,6 +2,7 @@ package supervisor
 
 import (
 	"github.com/usher/usher/internal/crash"
+	"github.com/usher/usher/supervisor/internal/handoff"
 
 	"context"
 	"fmt"
@@ -27,16 +28,26 @@ func (s *Supervisor) take(ctx context.Context, t openTurn) error {
 	s.specialists.StopWarming()
 	endSummary := s.summarizer.During(ctx, t.Past, t.Meter)
 
+	for _, reply := range t.Conversation.Replies() {
+		t.Emit(reply)
+	}
 	ending := survive(ctx, func(ctx context.Context) turn.Ending {
+		if t.HandedTo != "" {
+			return handoff.PassOn(t.Turn) // a person has the conversation
+		}
 		decision := t.router.Route(ctx, request) // who answers, and why
 		return delegation.Run(ctx, decision)     // they answer, straight to the user
 	})
 	endSummary(&ending)
+	ending.Notification = handoff.Notification(t.Turn, s.Team(), ending.HandedTo)
 	err := t.Commit(ctx, ending) // stored before the turn is called done
 	if !t.Saved {
 		return err
 	}
 	s.summarizer.Later(ctx, t.Past, t.Conversation) // this and the rest are never on the user's time
+	if ending.Notification != nil {
+		s.webhooks.Added()
+	}
 	t.router.RetrainLater(ctx, t.Record)
 	s.specialists.WarmLater(ctx, work, t.Record)
 	return err
@@ -129,6 +140,8 @@ func (s *Supervisor) specialistTurn(t openTurn) *specialist.Turn {
 		Library:        t.router.Library(),
 		Attachments:    t.Attachments(),
 		Client:         t.Client,
+		Schema:         t.Schema,
+		CanHandOff:     s.webhooks.Queue != nil && t.Client == nil,
 		Meter:          t.Meter,
 		Claims:         t.Claims,
 		Unattended:     t.unattended,

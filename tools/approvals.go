@@ -2,6 +2,7 @@ package tools
 
 import (
 	"context"
+	"path"
 
 	"github.com/usher/usher/internal/jsonvalue"
 
@@ -29,7 +30,7 @@ func Changes(tool ai.Tool) bool {
 }
 
 // Approvals name the tools that are treated otherwise than by default, which is
-// to ask before any that is not read-only. An MCP server's are server/tool or server/*.
+// to ask before any that is not read-only. An MCP server's or an API's are server/tool or server/*.
 type Approvals struct {
 	// Allow runs without asking.
 	Allow []string
@@ -61,8 +62,9 @@ func matches(pattern, name string) bool {
 	switch {
 	case !qualified:
 		return pattern == name
-	case tool == "*":
-		return strings.HasPrefix(name, qualify(server, ""))
+	case strings.Contains(tool, "*"):
+		matched, _ := path.Match(qualify(server, "")+tool, name) // a bad pattern matches nothing, which is reported
+		return matched
 	}
 	return name == qualify(server, tool)
 }

@@ -1,15 +1,17 @@
 package tools
 
 import (
+	"encoding/json"
+	"errors"
 	"fmt"
 	"maps"
 	"slices"
 	"strings"
 
-	"github.com/firebase/genkit/go/ai"
-	"github.com/xeipuuv/gojsonschema"
+	"github.com/usher/usher/internal/schema"
 
-	"github.com/usher/usher/internal/crash"
+	"github.com/firebase/genkit/go/ai"
+
 	"github.com/usher/usher/internal/jsonvalue"
 	"github.com/usher/usher/internal/text"
 )
@@ -33,11 +35,11 @@ func argumentsFor(tool ai.Tool, input any) (any, error) {
 
 // refusesNull reports whether a property's schema names its types, and null is not among them.
 func refusesNull(property any) bool {
-	schema, _ := property.(map[string]any)
-	if schema["nullable"] == true {
+	keywords, _ := property.(map[string]any)
+	if keywords["nullable"] == true {
 		return false
 	}
-	switch types := schema["type"].(type) {
+	switch types := keywords["type"].(type) {
 	case string:
 		return types != "null"
 	case []any:
@@ -46,23 +48,14 @@ func refusesNull(property any) bool {
 	return false
 }
 
-// checkArguments says how arguments do not fit a schema. One that refers to others is left to its tool,
-// since the validator would fetch a remote reference, and overflow the stack on a circular one.
-func checkArguments(schema map[string]any, input any) error {
-	schema = maps.Clone(schema)
-	delete(schema, "$schema")
-	delete(schema, "$id")
-	written := jsonvalue.String(schema)
-	if strings.Contains(written, `"$ref"`) || strings.Contains(written, `"nullable"`) {
+// checkArguments says how arguments do not fit a tool's schema. A schema that cannot be applied here is left to its tool.
+func checkArguments(keywords map[string]any, input any) error {
+	written := json.RawMessage(jsonvalue.String(keywords))
+	if strings.Contains(string(written), `"nullable"`) || schema.Validate(written) != nil {
 		return nil
 	}
-	var result *gojsonschema.Result
-	unusable := crash.Guard("the validator", func() (err error) {
-		result, err = gojsonschema.Validate(gojsonschema.NewStringLoader(written), gojsonschema.NewStringLoader(jsonvalue.String(input)))
-		return err
-	})
-	if unusable == nil && !result.Valid() {
-		return fmt.Errorf("the arguments do not fit: %s", strings.TrimPrefix(result.Errors()[0].String(), "(root): "))
+	if err := schema.Check(written, jsonvalue.String(input)); err != nil && !errors.Is(err, schema.ErrEndless) {
+		return fmt.Errorf("the arguments do not fit: %w", err)
 	}
 	return nil
 }

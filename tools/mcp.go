@@ -3,94 +3,39 @@ package tools
 import (
 	"cmp"
 	"context"
-	"crypto/sha256"
 	"encoding/json"
 	"errors"
 	"fmt"
-	"regexp"
-	"slices"
 	"strings"
 	"time"
+
+	"github.com/usher/usher/internal/fetch"
 
 	"github.com/firebase/genkit/go/ai"
 	"github.com/modelcontextprotocol/go-sdk/mcp"
 
 	"github.com/usher/usher/internal/dataurl"
-	"github.com/usher/usher/internal/text"
 	"github.com/usher/usher/knowledge/picture"
 )
 
 // callFor bounds one call of an MCP tool.
 const callFor = 10 * time.Minute
 
-var notInName = regexp.MustCompile(`[^A-Za-z0-9_-]`)
-
-// qualify names a server's tool as every provider allows.
-func qualify(server, tool string) string {
-	name := server + "__" + notInName.ReplaceAllString(tool, "_")
-	if len(name) > 64 || notInName.MatchString(tool) { // and still unlike any other's
-		name = fmt.Sprintf("%.57s_%.3x", name, sha256.Sum256([]byte(tool)))
-	}
-	return name
-}
-
-// Set returns one of the server's tools, or with "*" all, for an agent.
-func (s *MCPServer) Set(tool string) Set { return mcpSet{s, s.name + "/" + tool} }
-
-type mcpSet struct {
-	server  *MCPServer
-	pattern string
-}
-
-func (s mcpSet) Name() string { return s.pattern }
-
-func (s mcpSet) Tools(ctx context.Context) ([]ai.Tool, error) {
-	listed, err := s.server.tools(ctx)
-	if err != nil {
-		return nil, fmt.Errorf("the MCP server %s is not available: %w", s.server.name, err)
-	}
-	var all []ai.Tool
-	var names []string
+func (s *MCPServer) listTools(ctx context.Context) (all []ai.Tool, _ error) {
+	listed, err := s.tools(ctx)
 	for _, tool := range listed {
-		all = append(all, s.server.toolOf(tool))
-		names = append(names, tool.Name)
+		all = append(all, s.toolOf(tool))
 	}
-	// A misspelt name must not leave a tool unguarded.
-	for _, pattern := range append(slices.Clone(s.server.Named), s.pattern) {
-		if !strings.HasSuffix(pattern, "/*") && !slices.ContainsFunc(all, func(t ai.Tool) bool { return matches(pattern, t.Name()) }) {
-			_, name, _ := strings.Cut(pattern, "/")
-			return nil, fmt.Errorf("the MCP server %s has no tool %q (%s)", s.server.name, name, text.Hint(name, names))
-		}
-	}
-	return slices.DeleteFunc(all, func(t ai.Tool) bool { return !matches(s.pattern, t.Name()) }), nil
-}
-
-// mcpTool has the server's schema, which is the server's to apply.
-type mcpTool struct {
-	ai.Tool
-	schema map[string]any
-}
-
-func (t mcpTool) Definition() *ai.ToolDefinition {
-	return &ai.ToolDefinition{Name: t.Name(), Description: t.Tool.Definition().Description, InputSchema: t.schema}
-}
-
-// argumentsKey carries a call's arguments past Genkit, which would round their numbers and drop their nulls.
-type argumentsKey struct{}
-
-func (t mcpTool) RunRawMultipart(ctx context.Context, input any) (*ai.MultipartToolResponse, error) {
-	return t.Tool.RunRawMultipart(context.WithValue(ctx, argumentsKey{}, input), input)
+	return all, err
 }
 
 func (s *MCPServer) toolOf(t *mcp.Tool) ai.Tool {
 	harmless := t.Annotations != nil && t.Annotations.ReadOnlyHint
 	schema, _ := t.InputSchema.(map[string]any)
-	tool := mcpTool{ai.NewMultipartTool(qualify(s.name, t.Name), t.Description, func(ctx *ai.ToolContext, arguments any) (*ai.MultipartToolResponse, error) {
-		if exact := ctx.Value(argumentsKey{}); exact != nil {
-			arguments = exact
-		}
+	call := func(ctx context.Context, arguments any) (*ai.MultipartToolResponse, error) {
 		return s.call(ctx, &mcp.CallToolParams{Name: t.Name, Arguments: arguments, Meta: mcp.Meta{"usher/user": CallerOf(ctx).User}}, harmless)
-	}), schema}
+	}
+	tool := newRemoteTool(qualify(s.name, t.Name), t.Description, func() map[string]any { return schema }, call)
 	if harmless {
 		return ReadOnly(tool)
 	}
@@ -113,9 +58,9 @@ func (s *MCPServer) call(ctx context.Context, params *mcp.CallToolParams, harmle
 		case err == nil:
 			return &ai.MultipartToolResponse{Output: textOf(result), Content: imagesOf(result)}, nil
 		case ctx.Err() == nil && c.answers(ctx):
-			return nil, plainly(err)
+			return nil, fetch.Plainly(err)
 		case ctx.Err() != nil || !first || !harmless && !errors.Is(err, mcp.ErrSessionMissing):
-			return nil, fmt.Errorf("the server did not answer, so it is unknown whether the call took effect: %w", plainly(err))
+			return nil, fmt.Errorf("the server did not answer, so it is unknown whether the call took effect: %w", fetch.Plainly(err))
 		}
 	}
 }

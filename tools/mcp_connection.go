@@ -6,6 +6,8 @@ import (
 	"sync/atomic"
 	"time"
 
+	"github.com/usher/usher/internal/fetch"
+
 	"github.com/modelcontextprotocol/go-sdk/jsonrpc"
 	"github.com/modelcontextprotocol/go-sdk/mcp"
 )
@@ -39,7 +41,7 @@ func (c *connection) tools(ctx context.Context) ([]*mcp.Tool, error) {
 	for tool, err := range c.Tools(ctx, nil) {
 		if err != nil {
 			c.changed.Store(true)
-			return nil, plainly(err)
+			return nil, fetch.Plainly(err)
 		}
 		all = append(all, tool)
 	}

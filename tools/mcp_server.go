@@ -10,13 +10,9 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"net/http"
-	"net/url"
 	"os"
 	"os/exec"
-	"regexp"
 	"runtime"
-	"strings"
 	"sync"
 	"time"
 
@@ -33,7 +29,7 @@ const (
 	restFor = 30 * time.Second
 )
 
-// MCPConfig is one entry of mcpServers: a Command to start, or the URL of a streamable HTTP server.
+// MCPConfig is one entry of mcpServers: a Command to start, or the URL of an HTTP server.
 type MCPConfig struct {
 	Command string   `yaml:"command"`
 	Args    []string `yaml:"args"`
@@ -43,14 +39,13 @@ type MCPConfig struct {
 
 	URL     string            `yaml:"url"`
 	Headers map[string]string `yaml:"headers"`
+	// SSE chooses the transport that came before streamable HTTP.
+	SSE bool `yaml:"-"`
 }
 
 // MCPServer is started or connected to on first use, and again after it has gone. It is safe for concurrent use.
 type MCPServer struct {
-	// Named are tools, as server/tool, that approvals refer to. If the server lacks one, none of its tools is offered.
-	Named []string
-
-	name   string
+	server
 	config func() (MCPConfig, error)
 	// turn is held while the fields below are used, and can be waited for with a context.
 	turn    chan struct{}
@@ -60,14 +55,14 @@ type MCPServer struct {
 	closed  bool
 }
 
-var serverName = regexp.MustCompile(`^[A-Za-z][A-Za-z0-9]*([_-][A-Za-z0-9]+)*$`)
-
 // NewMCPServer starts nothing yet. Config is asked at each start, so it may look up secrets then.
 func NewMCPServer(name string, config func() (MCPConfig, error)) (*MCPServer, error) {
-	if !serverName.MatchString(name) || len(name) > 40 {
-		return nil, fmt.Errorf("%q cannot be a server's name: a name has up to 40 letters and digits, with single - or _ between", name)
+	if err := checkServerName(name); err != nil {
+		return nil, err
 	}
-	return &MCPServer{name: name, config: config, turn: make(chan struct{}, 1)}, nil
+	s := &MCPServer{config: config, turn: make(chan struct{}, 1)}
+	s.server = server{kind: "MCP server", name: name, list: s.listTools}
+	return s, nil
 }
 
 // Close stops the server for good.
@@ -115,8 +110,10 @@ func (s *MCPServer) connect(ctx context.Context) (*connection, error) {
 	if err != nil {
 		return nil, err
 	}
-	var transport mcp.Transport = &mcp.StreamableClientTransport{
-		Endpoint: config.URL, HTTPClient: fetch.SameHostClient(withHeaders(config.Headers)), MaxRetries: -1, DisableStandaloneSSE: true,
+	web := fetch.ClientFor(config.URL, config.Headers)
+	var transport mcp.Transport = &mcp.StreamableClientTransport{Endpoint: config.URL, HTTPClient: web, MaxRetries: -1, DisableStandaloneSSE: true}
+	if config.SSE {
+		transport = &mcp.SSEClientTransport{Endpoint: config.URL, HTTPClient: web}
 	}
 	stop := func() string { return "" }
 	if config.Command != "" {
@@ -132,7 +129,7 @@ func (s *MCPServer) connect(ctx context.Context) (*connection, error) {
 	})
 	c.ClientSession, err = client.Connect(ctx, transport, nil)
 	if err != nil {
-		return nil, errors.New(cmp.Or(stop(), plainly(err).Error()))
+		return nil, errors.New(cmp.Or(stop(), fetch.Plainly(err).Error()))
 	}
 	c.end = sync.OnceFunc(func() {
 		close(c.gone)
@@ -145,7 +142,7 @@ func (s *MCPServer) connect(ctx context.Context) (*connection, error) {
 	}()
 	// On older versions of MCP, an HTTP server tells of changes on a stream of their own. usher opens none, since a break in it ends the session.
 	capabilities := c.InitializeResult().Capabilities
-	c.unheard = config.Command == "" && !c.stateless() && capabilities != nil && capabilities.Tools != nil && capabilities.Tools.ListChanged
+	c.unheard = config.Command == "" && !config.SSE && !c.stateless() && capabilities != nil && capabilities.Tools != nil && capabilities.Tools.ListChanged
 	return c, nil
 }
 
@@ -231,27 +228,4 @@ func (j *jsonLines) Read(p []byte) (n int, err error) {
 	n = copy(p, j.rest)
 	j.rest = j.rest[n:]
 	return n, nil
-}
-
-type withHeaders map[string]string
-
-func (h withHeaders) RoundTrip(r *http.Request) (*http.Response, error) {
-	r = r.Clone(r.Context())
-	for name, value := range h {
-		r.Header.Set(name, value)
-	}
-	return http.DefaultTransport.RoundTrip(r)
-}
-
-var address = regexp.MustCompile(`https?://\S+`)
-
-// plainly takes the path and the query, which may hold a key, out of the addresses in an error.
-func plainly(err error) error {
-	return errors.New(address.ReplaceAllStringFunc(err.Error(), func(s string) string {
-		u, err := url.Parse(strings.TrimRight(s, `":`))
-		if err != nil {
-			return "the server"
-		}
-		return u.Host + s[len(strings.TrimRight(s, `":`)):]
-	}))
 }

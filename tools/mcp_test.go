@@ -99,7 +99,7 @@ func TestAnHTTPServerIsReconnectedTo(t *testing.T) {
 	if len(one) != 1 || !rules.Reserved(one[0]) || (tools.Approvals{}).Needed(must(server.Set("pid").Tools(ctx))[0]) {
 		t.Errorf("the tools %v are not guarded as named", tools.Names(one))
 	}
-	server.Named = []string{"s/dye"}
+	server.Expect("s/dye")
 	_, err := server.Set("*").Tools(ctx)
 	holds(t, fmt.Sprint(err), `no tool "dye" (did you mean "die"?)`)
 	web.Close()

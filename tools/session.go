@@ -15,6 +15,12 @@ import (
 // mostStateBytes is the size, as JSON, of the largest session state.
 const mostStateBytes = 256 << 10
 
+// RemoteContext is where a conversation with a remote agent stands. Task is set if that awaits the user's answer.
+type RemoteContext struct {
+	Context string `json:"context"`
+	Task    string `json:"task,omitempty"`
+}
+
 // SessionState is what a session carries from turn to turn, beside what was said.
 type SessionState struct {
 	// Data is the host's own state.
@@ -25,6 +31,8 @@ type SessionState struct {
 	Place string `json:"place,omitempty"`
 	// Artifacts maps each one's name to its blob.
 	Artifacts map[string]string `json:"artifacts,omitempty"`
+	// Remotes has the session's conversation with each remote agent, by a hash of the agent's address.
+	Remotes map[string]RemoteContext `json:"remotes,omitempty"`
 	// Attachments are the files that have come with its messages, oldest first.
 	Attachments []Attachment `json:"attachments,omitempty"`
 }

@@ -79,6 +79,15 @@ type Set interface {
 	Tools(ctx context.Context) ([]ai.Tool, error)
 }
 
+// A Server has tools under one name: it is an [MCPServer] or an [API].
+type Server interface {
+	// Set returns the tools that a pattern stands for: one name, or with * in it several.
+	Set(pattern string) Set
+	// Expect notes a pattern, as server/tool, that approvals refer to. If the server has no such tool, none of its tools is offered.
+	Expect(pattern string)
+	Close()
+}
+
 // Find returns the offered tool of a name, or an error that a model can act on.
 func Find(offered []ai.Tool, name string) (ai.Tool, error) {
 	at := slices.Index(Names(offered), name)

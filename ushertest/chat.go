@@ -47,15 +47,12 @@ var mistralID = regexp.MustCompile(`^[A-Za-z0-9]{9}$`)
 
 func (p chat) parse(body []byte) (incoming, error) {
 	var in struct {
-		Model  string
-		Tools  []functionTool
-		Format struct {
-			Named struct{ Schema json.RawMessage } `json:"json_schema"`
-		} `json:"response_format"`
+		Model    string
+		Tools    []functionTool
 		Messages []chatMessage
 	}
 	err := json.Unmarshal(body, &in)
-	r := incoming{Model: in.Model, Tools: namesOf(in.Tools), Schema: string(in.Format.Named.Schema), toolsJSON: toJSON(in.Tools)}
+	r := incoming{Model: in.Model, Tools: namesOf(in.Tools), toolsJSON: toJSON(in.Tools)}
 	for _, t := range in.Tools {
 		err = cmp.Or(err, checkObjectSchema(t.Function.Parameters))
 	}

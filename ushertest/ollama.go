@@ -14,7 +14,6 @@ func (ollama) parse(body []byte) (incoming, error) {
 	var in struct {
 		Model    string
 		Tools    []functionTool
-		Format   json.RawMessage
 		Truncate *bool
 		Options  struct {
 			Window int `json:"num_ctx"`
@@ -35,7 +34,7 @@ func (ollama) parse(body []byte) (incoming, error) {
 	if err == nil && (in.Options.Window == 0 || in.Truncate == nil || *in.Truncate) {
 		err = errors.New("the server would silently drop what does not fit")
 	}
-	r := incoming{Model: in.Model, Tools: namesOf(in.Tools), Schema: string(in.Format)}
+	r := incoming{Model: in.Model, Tools: namesOf(in.Tools)}
 	for _, m := range in.Messages {
 		message := Message{Role: m.Role, Text: m.Content, Images: m.Images, CallID: m.Tool}
 		for _, c := range m.Calls {

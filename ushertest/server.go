@@ -163,9 +163,11 @@ func (s *Server) handle(protocolFor func(*http.Request) protocol) http.HandlerFu
 			return
 		}
 		r, err := p.parse(body)
+		schema, errSchema := heldTo(body)
+		r.Schema = schema
 		r.Context = hr.Context()
 		r.Body = string(body)
-		reply, err := s.admit(p, &r, err)
+		reply, err := s.admit(p, &r, cmp.Or(err, errSchema))
 		if err != nil {
 			p.fail(w, http.StatusBadRequest, err.Error())
 			return

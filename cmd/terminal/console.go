@@ -18,6 +18,8 @@ import (
 type Console interface {
 	// answer shows a piece of an answer.
 	answer(s string)
+	// verbatim shows a whole answer that is no Markdown.
+	verbatim(s string)
 	// endAnswer ends its last line.
 	endAnswer()
 	// Line shows a whole line beside the answers, such as who is answering.

@@ -28,6 +28,8 @@ type Renderer struct {
 	spoken bool
 	// Compacted is set once the user has been told that old turns are out of view.
 	Compacted bool
+	// SkipsReplies is for a chat, which shows a person's replies as they come. RepliesAside keeps them out of the answers.
+	SkipsReplies, RepliesAside bool
 }
 
 // NewRenderer returns a renderer that, if verbose, also shows reasoning and every step.
@@ -50,15 +52,16 @@ func (r *Renderer) Show(e turn.Event) {
 			r.detail(reason)
 		}
 		r.Status(e.Agent + " is working")
+	case turn.Replied:
+		if !r.SkipsReplies {
+			r.ShowReply(e.Agent, e.Text, false)
+		}
+	case turn.PassedOn:
+		r.Line(st.Faint(turn.PassedOnNotice))
 	case turn.HandedBack:
 		r.aside(st.Faint("  handed the message back"))
 	case turn.Text:
-		if piece := text.Plain(e.Text); piece != "" {
-			r.think("\n")
-			r.answer(piece)
-			r.spoken = true
-			r.open = true
-		}
+		r.showText(e)
 	case turn.Sourced:
 		r.aside(st.Faint("  " + describeSources(e.Sources)))
 	case turn.Retracted:
@@ -94,6 +97,38 @@ func (r *Renderer) Show(e turn.Event) {
 		r.endLine()
 		r.spoken = false
 	}
+}
+
+// ShowReply shows what a person has written, and whether they have given the session back.
+func (r *Renderer) ShowReply(agent, said string, released bool) {
+	st := r.Style()
+	if said != "" {
+		r.Line(st.Agent(agent) + st.Faint(" · a person"))
+		if r.RepliesAside {
+			r.Line(text.Plain(said))
+		} else {
+			r.answer(text.Plain(said))
+			r.endAnswer()
+		}
+	}
+	if released {
+		r.Line(st.Faint("The team has the conversation again."))
+	}
+}
+
+func (r *Renderer) showText(e turn.Event) {
+	piece := text.Plain(e.Text)
+	if piece == "" {
+		return
+	}
+	r.think("\n")
+	r.spoken = true
+	if e.JSON {
+		r.verbatim(piece)
+		return
+	}
+	r.answer(piece)
+	r.open = true
 }
 
 func (r *Renderer) aside(line string) {
@@ -202,7 +237,9 @@ func PrintTurns(w io.Writer, st Style, records []turn.Record) {
 					fmt.Fprintf(w, "%s\n%s\n", st.Faint("  → "+describeCall(*s)), st.Faint("  ← "+describeResult(*s, 1000)))
 				}
 			})
-			if a.Text != "" {
+			if a.Text != "" && r.Output != nil {
+				fmt.Fprintln(w, text.Plain(a.Text))
+			} else if a.Text != "" {
 				fmt.Fprintln(w, st.markdown(strings.TrimRight(text.Plain(a.Text), "\n")))
 			}
 			if i < len(steps) && steps[i].Sources != nil {
@@ -213,6 +250,12 @@ func PrintTurns(w io.Writer, st Style, records []turn.Record) {
 			}
 		}
 		switch {
+		case r.Operator != "" && r.Status == turn.OK:
+			fmt.Fprintln(w, st.Faint("a person, who has released the session"))
+		case r.Operator != "":
+			fmt.Fprintln(w, st.Faint("a person"))
+		case r.Status == turn.HandedOff:
+			fmt.Fprintln(w, st.Faint("passed on to a person"))
 		case r.Status != turn.OK && r.Status != "":
 			fmt.Fprintln(w, st.Bad(describeStatus(&r)))
 		case r.FinishReason == turn.Loop:

@@ -76,6 +76,8 @@ func (s *Screen) answer(piece string) {
 	s.print(s.answers.Write(piece))
 }
 
+func (s *Screen) verbatim(answer string) { s.Line(answer) }
+
 func (s *Screen) endAnswer() {
 	s.mu.Lock()
 	defer s.mu.Unlock()

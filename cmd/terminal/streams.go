@@ -54,6 +54,8 @@ func (s *streams) answer(piece string) {
 	s.redraw(s.answers.Write(piece))
 }
 
+func (s *streams) verbatim(answer string) { s.plain(answer + "\n") }
+
 func (s *streams) endAnswer() {
 	if s.answers != nil {
 		s.redraw(s.answers.End())

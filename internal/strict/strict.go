@@ -2,6 +2,8 @@
 package strict
 
 import (
+	"cmp"
+	"errors"
 	"fmt"
 	"maps"
 	"reflect"
@@ -19,7 +21,32 @@ import (
 type Fields map[string]any
 
 // Others is the key under which [Fields] allow all the keys that they do not name, and ignore them.
+// If its value is an [Allow], that decides on each.
 const Others = "*"
+
+// Allow reports whether a key that has no field may be ignored.
+type Allow func(key *yaml.Node) bool
+
+// Reader is a field that reads its own value. Its errors must say where they are.
+type Reader func(value *yaml.Node) error
+
+// Names lists the keys that have a field.
+func (f Fields) Names() []string {
+	return slices.DeleteFunc(slices.Sorted(maps.Keys(f)), func(name string) bool { return name == Others })
+}
+
+// Resembles reports whether a key looks like a slip for one of the fields.
+func (f Fields) Resembles(key string) bool {
+	return slices.ContainsFunc(f.Names(), func(name string) bool { return text.Misspelt([]string{key}, []string{strings.ToLower(name)}) != nil })
+}
+
+func (f Fields) allows(key *yaml.Node) bool {
+	others, given := f[Others]
+	if allow, decides := others.(Allow); decides {
+		return allow(key)
+	}
+	return given
+}
 
 // Has reports whether key, in any letter case, is one of the fields.
 func (f Fields) Has(key string) bool {
@@ -46,32 +73,30 @@ func Decode(path, source string, into Fields) (lines map[string]int, err error) 
 	return Mapping(path, document.Content[0], into)
 }
 
-// Mapping is [Decode] for a value that was put off, by giving a [yaml.Node] as its field.
+// Mapping is [Decode] for a value that was put off, by giving a [yaml.Node] as its field. It reads all that it can, and joins the errors.
 func Mapping(path string, mapping *yaml.Node, into Fields) (map[string]int, error) {
+	mapping = cmp.Or(mapping.Alias, mapping)
 	if mapping.Kind != yaml.MappingNode {
 		return nil, fmt.Errorf(`%s:%d: want lines of "key: value"`, path, mapping.Line)
 	}
-	known := slices.Sorted(maps.Keys(into))
+	known := into.Names()
 	lines := map[string]int{}
+	var faults []error
 	for pair := range slices.Chunk(mapping.Content, 2) {
 		key := pair[0]
-		value := pair[1]
 		at := slices.IndexFunc(known, func(name string) bool { return strings.EqualFold(name, key.Value) })
-		if at < 0 && into.Has(Others) {
-			continue
-		} else if at < 0 {
-			return nil, fmt.Errorf("%s:%d: unknown key %q (%s)", path, key.Line, key.Value, text.Hint(key.Value, known))
-		}
-		name := known[at]
-		if first, again := lines[name]; again {
-			return nil, fmt.Errorf("%s:%d: %s is set on line %d already", path, key.Line, name, first)
-		}
-		lines[name] = key.Line
-		if err := decodeValue(path, name, value, into[name]); err != nil {
-			return nil, err
+		switch {
+		case at < 0 && into.allows(key):
+		case at < 0:
+			faults = append(faults, fmt.Errorf("%s:%d: unknown key %q (%s)", path, key.Line, key.Value, text.Hint(key.Value, known)))
+		case lines[known[at]] > 0:
+			faults = append(faults, fmt.Errorf("%s:%d: %s is set on line %d already", path, key.Line, known[at], lines[known[at]]))
+		default:
+			lines[known[at]] = key.Line
+			faults = append(faults, decodeValue(path, known[at], pair[1], into[known[at]]))
 		}
 	}
-	return lines, nil
+	return lines, errors.Join(faults...)
 }
 
 // Prose is a field of free text, or a list of such. There a # is likelier to be a part of the text than to start a comment.
@@ -82,6 +107,11 @@ func decodeValue(path, name string, value *yaml.Node, into any) error {
 	case *yaml.Node:
 		*field = *value
 		return nil
+	case Reader:
+		if value.Tag == "!!null" {
+			return nil
+		}
+		return field(value)
 	case Prose:
 		for _, node := range append([]*yaml.Node{value}, value.Content...) {
 			if node.Kind == yaml.ScalarNode && node.Style == 0 && node.LineComment != "" {

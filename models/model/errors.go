@@ -4,6 +4,7 @@ import (
 	"errors"
 	"math/rand/v2"
 	"net/http"
+	"regexp"
 	"time"
 
 	"github.com/firebase/genkit/go/core/status"
@@ -110,4 +111,12 @@ func (e *Error) Public() (status.Name, string) {
 	default:
 		return status.InvalidArgument, "the model refused the request; check its settings, or the operator can see why"
 	}
+}
+
+var ofSchema = regexp.MustCompile(`(?i)schema|grammar|response_?format|mime`)
+
+// MayRefuseSchema reports whether a request that has failed with err might succeed without its schema.
+func MayRefuseSchema(err error) bool {
+	e, ok := errors.AsType[*Error](err)
+	return ok && (e.Kind == Rejected || e.Kind != Overflow && ofSchema.MatchString(e.Message))
 }

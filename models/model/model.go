@@ -77,7 +77,7 @@ type Request struct {
 	Messages []*ai.Message
 	Tools    []*ai.ToolDefinition
 	Settings Settings
-	// Schema, if set, is the JSON schema that the reply is held to. It needs [Profile.Schemas].
+	// Schema, if set, is the JSON schema that the reply is held to. It needs [Model.TakesSchemas].
 	Schema map[string]any
 	// Instructions are the parts of the messages that are meant for the model alone, and UserText is the user's
 	// own message. A small model's echo of the instructions is taken out of its answer.
@@ -133,6 +133,12 @@ func (m *Model) Generate(ctx context.Context, req Request) (*Reply, error) {
 		}
 	}
 	return reply, err
+}
+
+// TakesSchemas reports whether a request may have a schema for the reply. Beside tools, only a
+// provider's own servers take one: others apply it to all that the model writes, so that it can call none.
+func (m *Model) TakesSchemas(withTools bool) bool {
+	return m.defined && (!withTools || m.Hosted && !m.Prompted())
 }
 
 // PromptTools has tools described in the prompt from now on, for a model that cannot call them.

@@ -49,6 +49,14 @@ type Settings struct {
 	// Think switches reasoning on or off, whatever Reasoning says. It and RepeatPenalty are Ollama's alone.
 	Think         *bool   `json:"think,omitempty" yaml:"think"`
 	RepeatPenalty float64 `json:"repeatPenalty,omitempty" yaml:"repeatPenalty"`
+	// SafetySettings are Gemini's alone.
+	SafetySettings []SafetySetting `json:"safetySettings,omitempty" yaml:"safetySettings"`
+}
+
+// SafetySetting is how readily Gemini blocks one category of content, in its own words.
+type SafetySetting struct {
+	Category  string `json:"category" yaml:"category"`
+	Threshold string `json:"threshold" yaml:"threshold"`
 }
 
 // Or fills in what s leaves unset.
@@ -68,5 +76,6 @@ func (s Settings) common() Settings {
 	s.Reasoning = ""
 	s.Think = nil
 	s.RepeatPenalty = 0
+	s.SafetySettings = nil
 	return s
 }

@@ -2,6 +2,7 @@ import {api, hasToken, keepToken} from './api.js';
 import {benchView} from './bench.js';
 import {chatView} from './chat.js';
 import {act, alertOf, button, count, el, faint, field, fill} from './dom.js';
+import {waitingView} from './handoff.js';
 import {turnView} from './turn.js';
 
 const main = document.querySelector('main'), nav = document.querySelector('nav');
@@ -14,11 +15,11 @@ async function sessionsView() {
     fill(list, sessions.map(s => el('li', {},
       el('a', {href: `#/chat/${s.id}/${s.turn ?? ''}`}, s.match ?? (s.title || 'Untitled')),
       faint([s.turn ? `turn ${s.turn}` : count(s.turns, 'turn'), new Date(s.updated).toLocaleString(), s.user !== me.user && s.user,
-        s.status === 'awaiting_approval' && 'awaiting approval'].filter(Boolean).join(' · ')))),
+        s.status === 'awaiting_approval' && 'awaiting approval', s.status === 'handed_off' && 'with a person'].filter(Boolean).join(' · ')))),
     !sessions.length && faint(query.value ? 'No turn holds those words.' : 'There are no sessions yet.'));
   };
   await search();
-  return [el('form', {className: 'row', onsubmit: act(search)}, field('Search all turns', query), el('button', {}, 'Search')), list];
+  return [me.operator && await waitingView(), el('form', {className: 'row', onsubmit: act(search)}, field('Search all turns', query), el('button', {}, 'Search')), list];
 }
 
 function signInView() {

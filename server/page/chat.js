@@ -1,6 +1,7 @@
 import {api, takeTurn} from './api.js';
 import {act, agent, button, el, faint, fill, percent} from './dom.js';
 import {attachedView, Attachments, partOf, sourcesView} from './files.js';
+import {replyForm} from './handoff.js';
 import {markdown} from './markdown.js';
 
 export function why(route = {}) {
@@ -36,6 +37,7 @@ class Chat {
     const say = act(() => this.say());
     this.form = el('form', {className: 'composer', onsubmit: event => this.running ? this.stop(event) : say(event)},
       this.attachments.list, this.input, this.attachments.button, this.attachments.picker, this.to, this.send);
+    this.replyForm = replyForm(() => this.id, () => this.settle());
     this.attachments.acceptFrom(this.form);
     this.attachments.acceptFrom(this.log);
     this.input.onkeydown = event => {
@@ -57,6 +59,23 @@ class Chat {
     this.form.hidden = session.user !== this.me.user; // an operator reads and approves, and does not speak for a user
     fill(this.log, records[0]?.turn > 1 && page('Earlier turns', records[0].turn - 1),
       records.map(r => this.turnView(r, r.turn === found)), last < session.turns && page('Later turns', last + 50));
+    const handedOff = session.status === 'handed_off';
+    this.replyForm.hidden = !handedOff || !this.me.operator;
+    clearTimeout(this.watching);
+    if (handedOff && last === session.turns) this.watch(last);
+  }
+
+  // watch shows the other side's messages as they come, while a person has the session. Shown is the last turn in view.
+  watch(shown) {
+    const look = async () => {
+      if (!this.log.isConnected) return;
+      const session = await api(`sessions/${this.id}?through=1`).catch(() => null); // it may answer the next time
+      if (!session || session.turns === shown || this.running) return this.watch(shown);
+      await this.load().catch(() => this.watch(shown));
+      this.follow();
+    };
+    clearTimeout(this.watching);
+    this.watching = setTimeout(look, 1500);
   }
 
   welcome() {
@@ -66,17 +85,20 @@ class Chat {
 
   turnView(r, found) {
     const steps = handovers(r.steps);
-    const answers = (r.answers ?? []).map((a, i) => {
+    const passedOn = r.status === 'handed_off' && r.input && !r.text;
+    const answers = (passedOn ? [] : r.answers ?? []).map((a, i) => {
       const view = answerView(a.agent, steps[i]?.route ?? (i ? {} : r.route), a.text);
+      if (r.output && a.text) fill(view.body, el('pre', {tabIndex: 0}, a.text));
       fill(view.calls, steps[i]?.steps?.filter(s => s.kind === 'tool' && !s.waiting).map(callLine));
       return [view.node, a.error && r.status === 'ok' && el('p', {className: 'bad'}, a.error)];
     });
     return el('article', {className: found ? 'turn found' : 'turn'}, r.input && el('p', {className: 'said'}, r.input),
       attachedView(r.attachments), answers, sourcesView(r.sources),
       ['failed', 'cancelled'].includes(r.status) && el('p', {className: 'bad'}, r.error ?? 'Cancelled.'),
+      passedOn && faint('Passed on to the person who has this conversation.'),
       r.finish_reason === 'length' && faint('Cut off by the length limit.'),
       r.finish_reason === 'loop' && faint('Cut short, because the model kept repeating itself.'), r.pending?.map(p => this.approvalView(p)),
-      el('div', {className: 'row actions'}, this.me.operator && el('a', {href: `#/turn/${this.id}/${r.turn}`}, 'Why, and what it cost'), r.input && this.correction(r)));
+      el('div', {className: 'row actions'}, this.me.operator && el('a', {href: `#/turn/${this.id}/${r.turn}`}, 'Why, and what it cost'), r.input && !passedOn && this.correction(r)));
   }
 
   correction(r) {
@@ -175,5 +197,5 @@ export async function chatView(me, id, found) {
   const chat = new Chat(me, id);
   if (id) await chat.load(found ? found + 10 : null, found);
   else chat.welcome();
-  return [chat.log, chat.form];
+  return [chat.log, chat.replyForm, chat.form];
 }

@@ -7,6 +7,8 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/usher/usher/agents"
+
 	"github.com/firebase/genkit/go/ai"
 
 	"github.com/usher/usher/models/model"
@@ -34,7 +36,7 @@ type Request struct {
 }
 
 // Example is a worked example, which a model sees as an earlier turn.
-type Example struct{ Message, Reply string }
+type Example = agents.Example
 
 // ForModelAlone returns what the request may say that no user should read.
 func (r Request) ForModelAlone() []string {
@@ -58,7 +60,7 @@ func Build(r Request, b Budget) (Prompt, turn.View, error) {
 	hash := sha256.Sum256([]byte(system))
 	view := turn.View{Instructions: hex.EncodeToString(hash[:6])}
 	spend := &view.Tokens
-	spend.Tools = b.countTools(r.Tools)
+	spend.Tools = b.CountTools(r.Tools)
 	spend.Instructions = b.Count(system) + perMessage
 	spend.Message = b.Count(message) + perMessage
 	spend.Material = r.Material.newImageTokens()

@@ -63,7 +63,7 @@ func (t Thread) extend(modelName string, work []*ai.Message, b Budget) (_ Thread
 		return t, false
 	}
 	// The request is counted again, since the server's own count of it has corrected the estimate.
-	room := b.Room() - b.countTools(t.Tools) - b.countMessages(t.Prompt.Messages())
+	room := b.Room() - b.CountTools(t.Tools) - b.countMessages(t.Prompt.Messages())
 	more, cut := fitWork(work[had:], room, b)
 	tokens := b.countMessages(more.Messages())
 	t.Prompt = slices.Concat(t.Prompt, more)

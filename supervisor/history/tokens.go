@@ -61,7 +61,8 @@ func (b Budget) countJSON(v any) int {
 	return b.Count(string(data))
 }
 
-func (b Budget) countTools(tools []*ai.ToolDefinition) (tokens int) {
+// CountTools estimates what the descriptions of tools take of a request.
+func (b Budget) CountTools(tools []*ai.ToolDefinition) (tokens int) {
 	for _, t := range tools {
 		tokens += b.Count(t.Name+t.Description) + b.countJSON(t.InputSchema) + 2*perMessage
 	}

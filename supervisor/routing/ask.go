@@ -50,7 +50,7 @@ func (q query) askModelOrFallBack(ctx context.Context, d *Decision) error {
 // defaultCovers reports whether the default agent may succeed where the routing call has failed.
 func (l *level) defaultCovers(err error) bool {
 	a := l.team.DefaultAgent()
-	elsewhere := l.config.Models.Name(a.Model) != l.config.Models.Name(l.team.Model) || a.Fallback != "" || a.Func != nil
+	elsewhere := l.config.Models.Name(a.Model) != l.config.Models.Name(l.team.Model) || a.Fallback != "" || !a.UsesModel()
 	e, ofModel := errors.AsType[*model.Error](err)
 	return ofModel && (e.Kind == model.Blank || e.Kind == model.Rejected || elsewhere)
 }

@@ -70,7 +70,7 @@ type query struct {
 // attributed says who gave the latest answers, by their present names. It guesses
 // that for a client's history, since a follow-up goes to whoever spoke last.
 func (r *Router) attributed(ctx context.Context, request Request) query {
-	request.Conversation = request.Conversation.Renamed(r.Team().Current, 2*Turns)
+	request.Conversation = request.Conversation.Renamed(r.speaker, 2*Turns)
 	request.Retry.Agent = r.Team().Current(request.Retry.Agent)
 	if !request.ClientHistory {
 		return query{Request: request, mode: r.mode}
@@ -87,6 +87,15 @@ func (r *Router) attributed(ctx context.Context, request Request) query {
 		turns[i].Answers = []turn.Answer{{Agent: agent, Text: turns[i].Text()}}
 	}
 	return query{Request: request, mode: r.mode}
+}
+
+// speaker returns the agent that an earlier answer counts as. A person's counts as the default
+// agent's, or the thanks that follow their release would go straight back to them.
+func (r *Router) speaker(path string) string {
+	if r.Team().HumanAt(path) != nil {
+		return r.Team().DefaultName()
+	}
+	return r.Team().Current(path)
 }
 
 // outsideTurn returns a request that no user is waiting on.

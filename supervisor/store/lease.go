@@ -128,6 +128,14 @@ func (d db) idle(h head) (head, error) {
 			return h, err
 		}
 	}
+	if h.status == turn.HandedOff { // a crash must not take the session from the person
+		last, err := d.record(h.snapshot)
+		if err != nil {
+			return h, err
+		}
+		r.Status = turn.HandedOff
+		r.Outcome = turn.Outcome{FinishReason: "stop", HandedTo: last.HandedTo}
+	}
 	w := rowOf(r, words.Stems{})
 	w.snapshot = snapshot
 	w.kept = h.kept

@@ -44,12 +44,18 @@ type Whose struct {
 // owned is the condition for a [Whose] in $1 and $2.
 const owned = ` ($1 OR s.owner = $2) `
 
-const selectSessions = `SELECT s.id, s.owner, s.team, s.title, coalesce(t.n, 0), coalesce(t.status, ''), s.created, s.updated
-	FROM sessions s LEFT JOIN turns t ON t.key = s.head `
+const (
+	sessionColumns = `s.id, s.owner, s.team, s.title, coalesce(t.n, 0), coalesce(t.status, ''), s.created, s.updated`
+	fromSessions   = ` FROM sessions s LEFT JOIN turns t ON t.key = s.head `
+	selectSessions = `SELECT ` + sessionColumns + fromSessions
+)
 
-func scanSession(rows *sql.Rows) (s Session, err error) {
+func scanSession(rows *sql.Rows) (Session, error) { return scanSessionAnd(rows) }
+
+// scanSessionAnd reads sessionColumns, and the columns after them into more.
+func scanSessionAnd(rows *sql.Rows, more ...any) (s Session, err error) {
 	var created, updated int64
-	err = rows.Scan(&s.ID, &s.User, &s.Team, &s.Title, &s.Turns, &s.Status, &created, &updated)
+	err = rows.Scan(append([]any{&s.ID, &s.User, &s.Team, &s.Title, &s.Turns, &s.Status, &created, &updated}, more...)...)
 	s.User, s.Shared = strings.CutSuffix(s.User, tools.SharedMark)
 	s.Created = time.UnixMilli(created)
 	s.Updated = time.UnixMilli(updated)

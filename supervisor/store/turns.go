@@ -63,7 +63,7 @@ func (s *Store) Commit(ctx context.Context, r *turn.Record, scope turn.Scope, af
 		if err != nil {
 			return err
 		}
-		if err := d.learn(scope, h.turn, r.Lesson); err != nil {
+		if err := errors.Join(d.learn(scope, h.turn, r.Lesson), d.enqueue(h.session, scope.Team, r.Notification)); err != nil {
 			return err
 		}
 		if r.Charged.Calls > 0 {

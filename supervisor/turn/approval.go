@@ -79,6 +79,8 @@ type Pause struct {
 	Work      []*ai.Message `json:"work,omitempty"`
 	Said      *ai.Message   `json:"said,omitempty"`
 	Handovers []Handover    `json:"handovers"`
+	// Schema is the one that came with the message, if any. Only the top team's pause has it.
+	Schema json.RawMessage `json:"schema,omitempty"`
 }
 
 // Handover is one agent's part of a [Pause].

@@ -53,6 +53,25 @@ func (e *LimitError) Error() string { return e.Message }
 // Public gives the error as a client is told it.
 func (e *LimitError) Public() (status.Name, string) { return status.ResourceExhausted, e.Message }
 
+// AnswerError is an agent's failure to answer as it was asked to.
+type AnswerError struct {
+	Fault
+	// Cause, if set, is for the operator alone.
+	Cause error
+}
+
+func (e *AnswerError) Error() string {
+	if e.Cause == nil {
+		return e.Message
+	}
+	return e.Message + ": " + e.Cause.Error()
+}
+
+func (e *AnswerError) Unwrap() error { return e.Cause }
+
+// Public gives the error as a client is told it.
+func (e *AnswerError) Public() (status.Name, string) { return e.Status, e.Message }
+
 // publicError is an error that knows how much of itself a client may be told.
 type publicError interface {
 	error
@@ -73,6 +92,8 @@ func FaultOf(err error) Fault {
 		return fault(status.PermissionDenied, err.Error())
 	case errors.Is(err, ErrNothingPending):
 		return fault(status.FailedPrecondition, ErrNothingPending.Error())
+	case errors.Is(err, ErrNotHandedOff):
+		return fault(status.FailedPrecondition, ErrNotHandedOff.Error())
 	case errors.Is(err, ErrNotFound):
 		return fault(status.NotFound, "there is no such session, snapshot or turn")
 	case errors.Is(err, ErrHeadMoved):

@@ -8,6 +8,10 @@ type EventKind string
 // The events of a turn, in their usual order. Those of several agents never
 // interleave, even when the agents run at once.
 const (
+	// Replied has in Text what a person has written since the user's last message.
+	Replied EventKind = "replied"
+	// PassedOn says that the message goes to the person who has the conversation. No answer follows.
+	PassedOn EventKind = "passed_on"
 	// Routed opens an agent's answer. It has Agent and Route.
 	Routed EventKind = "routed"
 	// Compacted says that the agent sees only part of the turns word for word.
@@ -48,8 +52,10 @@ type Event struct {
 	Route   Route              `json:"route,omitzero"`
 	Step    Step               `json:"step,omitzero"`
 	Sources []knowledge.Source `json:"sources,omitempty"`
-	Pending *Pending           `json:"pending,omitempty"`
-	Record  *Record            `json:"record,omitempty"`
+	// JSON marks a Text that is a whole answer of a schema, and no Markdown.
+	JSON    bool     `json:"json,omitempty"`
+	Pending *Pending `json:"pending,omitempty"`
+	Record  *Record  `json:"record,omitempty"`
 }
 
 // Events tells a stored turn again, in short.
@@ -57,7 +63,7 @@ func (r *Record) Events() (events []Event) {
 	for _, a := range r.Answers {
 		events = append(events, Event{Kind: Routed, Agent: a.Agent, Route: r.Route})
 		if a.Text != "" {
-			events = append(events, Event{Kind: Text, Agent: a.Agent, Text: a.Text})
+			events = append(events, Event{Kind: Text, Agent: a.Agent, Text: a.Text, JSON: r.Output != nil})
 		}
 	}
 	if r.Sources != nil {

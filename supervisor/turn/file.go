@@ -74,7 +74,12 @@ func FileOf(part *ai.Part) (File, error) {
 	if err != nil {
 		return File{}, FileRefusal(plainName(name), err)
 	}
-	kind, subtype, _ := strings.Cut(cmp.Or(part.ContentType, mediaType), "/")
+	return File{Name: FileName(name, cmp.Or(part.ContentType, mediaType)), Data: data}, nil
+}
+
+// FileName returns a file's name as it is safe to show, or makes one from its media type.
+func FileName(name, mediaType string) string {
+	kind, subtype, _ := strings.Cut(mediaType, "/")
 	switch {
 	case name != "":
 	case kind == "image":
@@ -82,7 +87,7 @@ func FileOf(part *ai.Part) (File, error) {
 	case document.FormatOf("."+subtype) != "":
 		name = "document." + subtype
 	}
-	return File{Name: plainName(name), Data: data}, nil
+	return plainName(name)
 }
 
 // plainName leaves out the sender's folders, and all that is not one line of text.

@@ -25,6 +25,8 @@ type State struct {
 	User string `json:"user,omitempty"`
 	// Place is where the user last said that they are.
 	Place string `json:"place,omitempty"`
+	// Remotes are the conversations with remote agents.
+	Remotes map[string]tools.RemoteContext `json:"remotes,omitempty"`
 	// Attachments are those of a session that is all in its state. Their texts are among its artifacts.
 	Attachments []tools.Attachment `json:"attachments,omitempty"`
 	// Head is the snapshot that was its session's latest when this state was
@@ -175,6 +177,12 @@ func (r *Record) Reply() *ai.Message {
 		parts = slices.Insert(parts, 0, ai.NewTextPart(text))
 	}
 	metadata := map[string]any{"agent": r.Agent(), "agents": r.Agents(), "turn": r.Turn}
+	if r.Status == HandedOff {
+		metadata["status"] = r.Status
+	}
+	if r.Output != nil {
+		metadata["output"] = r.Output
+	}
 	if r.Sources != nil {
 		metadata["sources"] = r.Sources
 	}

@@ -50,6 +50,8 @@ type Message struct {
 	Verdicts []Verdict
 	// Retry sends the message of the last turn to the same agent again, if that turn failed or was cancelled.
 	Retry bool
+	// Schema, if set, is a JSON schema. The answer is then JSON that has been checked against it, or the turn fails.
+	Schema json.RawMessage
 
 	// State, if set, replaces the host's state for the session. It must marshal to JSON.
 	State any
@@ -93,7 +95,7 @@ func (m Message) Input() (string, error) {
 	return input, nil
 }
 
-// MessageOf reads the input of a Genkit client, which Genkit does not check. The message's metadata may name an agent.
+// MessageOf reads the input of a Genkit client, which Genkit does not check. The message's metadata may name an agent, and give a schema.
 //
 // In a resume, a restart approves a call and a response denies it. A restart's metadata may
 // have "resumed": {"approved": false} to deny, or {"always": true} to approve for the session.
@@ -116,6 +118,9 @@ func MessageOf(input *aix.AgentInput) (Message, error) {
 	default:
 		m.Parts = said.Content
 		m.Agent, _ = said.Metadata["agent"].(string)
+		if schema := said.Metadata["schema"]; schema != nil {
+			m.Schema = json.RawMessage(jsonvalue.String(schema))
+		}
 	}
 	return m, nil
 }

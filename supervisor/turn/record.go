@@ -21,6 +21,8 @@ const (
 	Cancelled Status = "cancelled"
 	// AwaitingApproval is a pause: the turn goes on when its pending calls are decided.
 	AwaitingApproval Status = "awaiting_approval"
+	// HandedOff says that a person has the conversation, and no model answers until they release it.
+	HandedOff Status = "handed_off"
 )
 
 // Finish reasons of our own.
@@ -80,6 +82,8 @@ type Record struct {
 	Charged Usage `json:"-"`
 	// Lesson is what the turn teaches the local router.
 	Lesson *Lesson `json:"-"`
+	// Notification, if set, is what a person's webhook is to be told of the turn.
+	Notification *Notification `json:"-"`
 	// Pause is set while the turn awaits approval.
 	Pause *Pause `json:"-"`
 	// SessionState is the session's state after the turn, and Blobs are the texts that it and the steps refer to.
@@ -94,6 +98,12 @@ type Outcome struct {
 	Error        string    `json:"error,omitempty"`
 	Fault        Fault     `json:"fault,omitzero"`
 	Pending      []Pending `json:"pending,omitempty"`
+	// HandedTo is the path of the agent whose person has the conversation.
+	HandedTo string `json:"handed_to,omitempty"`
+	// Operator is who wrote the turn, if it is a person's reply.
+	Operator string `json:"operator,omitempty"`
+	// Output is the answer as JSON, if it had a schema.
+	Output json.RawMessage `json:"output,omitempty"`
 	// Attachments came with the message, and Sources are the places in documents that the specialists were shown.
 	Attachments  []tools.Attachment `json:"attachments,omitempty"`
 	Sources      []knowledge.Source `json:"sources,omitempty"`

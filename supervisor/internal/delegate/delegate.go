@@ -5,6 +5,7 @@ package delegate
 import (
 	"cmp"
 	"context"
+	"encoding/json"
 	"errors"
 	"slices"
 	"sync"
@@ -43,6 +44,7 @@ func (d *Delegation) Run(ctx context.Context, decision *routing.Decision) turn.E
 		top := &teamRun{delegation: d, team: d.turn.Team, step: root, emit: d.request.Emit}
 		err := top.run(ctx, decision)
 		if err != nil || top.handedBack == "" {
+			d.combine(ctx, top)
 			return d.conclude(ctx, decision, top, err)
 		}
 		d.request.HandedBack = append(d.request.HandedBack, top.handedBack)
@@ -63,6 +65,7 @@ func (d *Delegation) assignment(h *handover) specialist.Assignment {
 		Agent:       h.agent,
 		Task:        h.task,
 		Earlier:     h.earlier,
+		Shared:      h.shared,
 		Step:        h.step,
 		Emit:        h.events.send,
 		Paused:      h.paused,
@@ -84,12 +87,19 @@ func (d *Delegation) conclude(ctx context.Context, decision *routing.Decision, t
 		Steps:        top.step.Steps,
 		Lesson:       d.provenLesson(decision, top),
 	}
+	if only := (turn.Exchange{Answers: top.answers}).Text(); top.output != "" && top.output == only {
+		ending.Output = json.RawMessage(only)
+	}
 	if d.request.HandedBack != nil {
 		ending.Route.HandedBack = d.request.HandedBack
 	}
 	failures := errors.Join(append(slices.Clip(top.failures), err)...)
 	answered := slices.ContainsFunc(top.answers, func(a turn.Answer) bool { return a.Error == "" })
-	switch {
+	switch handedTo := d.handedTo(top); {
+	case handedTo != "": // the user has been told so, whatever else has happened
+		ending.Status = turn.HandedOff
+		ending.HandedTo = handedTo
+		return ending
 	case ctx.Err() != nil && (failures != nil || top.pending != nil):
 		ending.Status = turn.Cancelled
 		ending.FinishReason = "aborted"
@@ -102,6 +112,7 @@ func (d *Delegation) conclude(ctx context.Context, decision *routing.Decision, t
 		ending.Status = turn.AwaitingApproval
 		ending.FinishReason = "interrupted"
 		ending.Pause = top.pause
+		ending.Pause.Schema = d.turn.Schema
 		ending.Pending = top.pending
 		return ending
 	case !answered:
@@ -118,6 +129,16 @@ func (d *Delegation) conclude(ctx context.Context, decision *routing.Decision, t
 		ending.FinishReason = turn.StepLimit
 	}
 	return ending
+}
+
+// handedTo returns the path of the agent whose person takes the session over, or "". Pending calls are decided first.
+func (d *Delegation) handedTo(top *teamRun) string {
+	for _, a := range top.answers {
+		if top.pending == nil && a.Error == "" && d.turn.Team.HumanAt(a.Agent) != nil {
+			return a.Agent
+		}
+	}
+	return ""
 }
 
 // provenLesson is the decision's lesson. After a hand-back, an agent's answer shows

@@ -70,7 +70,7 @@ func (h *handover) resume(team *turn.Step) (hasWork bool) {
 			h.failures = []error{errors.New(h.step.Error)}
 		}
 		return false
-	case h.agent == nil || h.agent.Func != nil || (h.agent.Team == nil) != (h.paused.Inner == nil):
+	case h.agent == nil || h.agent.Team == nil && !h.agent.UsesModel() || (h.agent.Team == nil) != (h.paused.Inner == nil):
 		h.fail("", fmt.Errorf("%s is no longer the agent that it was, so its calls were not made", h.path))
 		return false
 	}
@@ -103,6 +103,12 @@ func (d *Delegation) workAsSpecialist(ctx context.Context, h *handover) {
 	result := d.specialists.Run(ctx, d.turn, d.assignment(h))
 	h.cut = result.Cut
 	h.pending = result.Pending
+	if result.IsJSON {
+		h.output = result.Text
+	}
+	if d.turn.Schema != nil && h.shared {
+		h.step.Output = result.Text
+	}
 	h.paused = turn.Handover{Model: result.Model, Work: result.Work}
 	switch {
 	case result.HandedBack:

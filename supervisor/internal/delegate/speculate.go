@@ -24,7 +24,8 @@ func (d *Delegation) Speculate(ctx context.Context, path, task string) {
 	agent, _ := d.turn.Team.Agent(path) // routing guesses only from the team
 	key := speculationKey{path: path, task: task}
 	_, started := d.speculations.Load(key)
-	if started || !d.specialists.CanStartEarly(ctx, agent, team.Model) {
+	// With a schema, what an agent is asked depends on whether others answer too.
+	if started || d.turn.Schema != nil || !d.specialists.CanStartEarly(ctx, agent, team.Model) {
 		return
 	}
 	h := d.newHandover(path, agent, routing.Choice{Agent: agent.Name}, inherited{task: task})

@@ -24,6 +24,10 @@ type outcome struct {
 	cut ai.FinishReason
 	// handedBack is the agent that has returned the message, if one has.
 	handedBack string
+	// output is the latest answer that has been checked against a schema.
+	output string
+	// wasShared is set if an agent has answered as one among others.
+	wasShared bool
 }
 
 // inherited is what a team passes on to the agents that it chooses.
@@ -154,6 +158,8 @@ func (t *teamRun) collect(h *handover) {
 	t.answers = slices.Concat(t.answers, h.answers)
 	t.failures = append(t.failures, h.failures...)
 	t.pending = append(t.pending, h.pending...)
+	t.output = cmp.Or(h.output, t.output)
+	t.wasShared = t.wasShared || h.wasShared || h.shared
 	t.cut = cmp.Or(h.cut, t.cut)
 	t.handedBack = cmp.Or(h.handedBack, t.handedBack)
 }

@@ -29,6 +29,8 @@ type Call struct {
 	Thread *history.Thread
 	// Schema, if set, is what the reply is held to.
 	Schema map[string]any
+	// SchemaOptional has the call made again without the schema if the server refuses that.
+	SchemaOptional bool
 	// Sources are the stored texts by which the request is recorded.
 	Sources history.Sources
 	// Hooks are made for the call, unless it shares them with others.
@@ -100,6 +102,11 @@ func (a *attempts) backOff(ctx context.Context, cause error) error {
 	}
 	if a.hadImages && model.RefusesImages(cause) {
 		a.textOnly = true
+		return nil
+	}
+	// That is not remembered, since the server may take the next client's schema.
+	if a.call.Schema != nil && a.call.SchemaOptional && model.MayRefuseSchema(cause) {
+		a.call.Schema = nil
 		return nil
 	}
 	a.failures++

@@ -8,6 +8,8 @@ import (
 	"sync"
 	"time"
 
+	"github.com/usher/usher/internal/schema"
+
 	"github.com/google/uuid"
 
 	lru "github.com/hashicorp/golang-lru/v2"
@@ -99,6 +101,11 @@ func (s *Sessions) readMessage(ctx context.Context, target *Target) (err error) 
 	target.input, err = message.Input()
 	if err != nil {
 		return err
+	}
+	if message.Schema != nil {
+		if err := schema.Validate(message.Schema); err != nil {
+			return turn.Refusal(err.Error())
+		}
 	}
 	if err := s.readFiles(ctx, target); err != nil {
 		return err
@@ -200,6 +207,7 @@ func (s *Sessions) begin(ctx context.Context, target *Target, t *Turn) error {
 	if message.Verdicts != nil {
 		return t.resume(message.Verdicts)
 	}
+	t.Schema = message.Schema
 	t.Record.Exchange = turn.Exchange{Turn: t.Conversation.Last().Turn + 1, Time: t.Caller.Now().Truncate(time.Millisecond), Input: target.input}
 	if t.Client != nil {
 		s.useClientHistory(t)

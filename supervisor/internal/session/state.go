@@ -29,7 +29,7 @@ func (h *stateHold) loadState(t *Turn) {
 	t.Conversation = turn.FromMessages(h.before.Messages)
 	t.Past = history.Past{Key: t.Record.Session, Turns: &heldTurns{turn: t}, Transient: true}
 	custom := h.before.Custom
-	t.loaded = tools.SessionState{Data: custom.Data, Place: custom.Place, Artifacts: map[string]string{}, Attachments: custom.Attachments}
+	t.loaded = tools.SessionState{Data: custom.Data, Place: custom.Place, Artifacts: map[string]string{}, Attachments: custom.Attachments, Remotes: custom.Remotes}
 	for _, a := range h.before.Artifacts {
 		if a == nil || slices.Contains(a.Parts, nil) {
 			continue
@@ -69,6 +69,7 @@ func (h *stateHold) stateAfter(t *Turn) *State {
 	}
 	state := stateOf(t.Record, c)
 	state.Custom.Retry = retry
+	state.Custom.Remotes = t.Record.SessionState.Remotes
 	state.Custom.Attachments = t.Record.SessionState.Attachments
 	return state
 }

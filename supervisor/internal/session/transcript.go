@@ -228,6 +228,9 @@ func (b *transcriptBackend) read(ctx context.Context, target *Target, start turn
 	if start.Head != "" {
 		t.Conversation, err = t.Past.Turns.Recent(ctx)
 	}
+	if err == nil && t.Conversation.Last().Status == turn.HandedOff {
+		t.HandedTo, err = b.handedTo(ctx, start.Head)
+	}
 	if err == nil && target.Message.Verdicts != nil {
 		t.Paused, err = b.transcript.Record(ctx, start.Head)
 	}
@@ -235,6 +238,14 @@ func (b *transcriptBackend) read(ctx context.Context, target *Target, start turn
 		t.Facts, err = b.Facts(ctx)
 	}
 	return err
+}
+
+func (b *transcriptBackend) handedTo(ctx context.Context, snapshot string) (string, error) {
+	last, err := b.transcript.Record(ctx, snapshot)
+	if err != nil {
+		return "", err
+	}
+	return last.HandedTo, nil
 }
 
 // leaseHold holds a session in usher's store.

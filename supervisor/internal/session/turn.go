@@ -3,6 +3,7 @@ package session
 import (
 	"cmp"
 	"context"
+	"encoding/json"
 	"fmt"
 	"slices"
 
@@ -17,6 +18,8 @@ type Turn struct {
 	Record *turn.Record
 	// Paused is the record again, if the turn goes on from a pause.
 	Paused *turn.Record
+	// HandedTo is the path of the agent whose person has the conversation, if one has.
+	HandedTo string
 	// Named is the path of the agent that the user has chosen, if any, and Corrects says that this corrects the router.
 	Named    string
 	Corrects bool
@@ -25,6 +28,8 @@ type Turn struct {
 	// Client is set if the conversation is a client's own.
 	Client          *turn.ClientHistory
 	Caller, Decider tools.Caller
+	// Schema is the one that came with the message, if any.
+	Schema json.RawMessage
 
 	// Conversation has the turns before this one, and after the commit this one too.
 	Conversation turn.Conversation
@@ -96,6 +101,8 @@ func (t *Turn) complete(ending turn.Ending) {
 	record.Outcome = turn.Outcome{
 		FinishReason: ending.FinishReason,
 		Pending:      ending.Pending,
+		Output:       ending.Output,
+		HandedTo:     ending.HandedTo,
 		Attachments:  record.Attachments,
 		Sources:      turn.SourcesOf(ending.Steps),
 		Route:        ending.Route,
@@ -111,6 +118,7 @@ func (t *Turn) complete(ending turn.Ending) {
 		record.Charged = t.Meter.Added()
 	}
 	record.Lesson = ending.Lesson
+	record.Notification = ending.Notification
 	record.Pause = ending.Pause
 	record.SessionState = t.Tools.State()
 	record.Blobs = t.blobs.All()

@@ -45,6 +45,7 @@ func (t *Turn) resume(verdicts []turn.Verdict) error {
 	record.Session = t.Record.Session
 	record.Snapshot = t.Record.Snapshot
 	t.Record = record
+	t.Schema = record.Pause.Schema
 	t.Meter.Resume(record)
 	t.Conversation.Turns = t.Conversation.Through(record.Turn - 1)
 	return nil

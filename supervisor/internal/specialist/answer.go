@@ -19,7 +19,7 @@ import (
 const readAtOnce = 4
 
 // answerWithModel has the agent's model answer, or failing that its fallback.
-func (w *run) answerWithModel(ctx context.Context) error {
+func (w *run) answerWithModel(ctx context.Context) (err error) {
 	if err := w.gatherTools(ctx); err != nil {
 		return err
 	}
@@ -27,8 +27,8 @@ func (w *run) answerWithModel(ctx context.Context) error {
 		w.answer.WriteString(w.Paused.Answers[0].Text)
 		w.noteOutdated(ctx)
 	}
-	defer w.tellRefused()
-	err := w.answerOn(ctx, w.Agent.Model)
+	defer func() { err = cmp.Or(err, w.tellRefused()) }()
+	err = w.answerOn(ctx, w.Agent.Model)
 	_, modelFailed := errors.AsType[*model.Error](err)
 	if !modelFailed && w.model != nil || w.shown || w.Agent.Fallback == "" || w.awaitConfirmation(ctx) != nil || ctx.Err() != nil {
 		return err
@@ -108,7 +108,9 @@ func (w *run) nextReply(ctx context.Context, call *llm.Call) (*model.Reply, erro
 	if w.model.Small() {
 		w.breakLoop(&call.Request)
 	}
+	w.holdToSchema(call)
 	reply, err := w.ask(ctx, call)
+	w.lastCall = *call
 	if err := cmp.Or(w.awaitConfirmation(ctx), err); err != nil {
 		return nil, err
 	}

@@ -8,6 +8,8 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/firebase/genkit/go/core/status"
+
 	"github.com/google/uuid"
 
 	"github.com/firebase/genkit/go/ai"
@@ -114,10 +116,17 @@ func (w *run) callOnce(ctx context.Context, approval *turn.Approval, call func()
 }
 
 // tellRefused makes sure that the user hears of calls that were not run, whatever the model has said.
-func (w *run) tellRefused() {
-	if names := slices.Compact(slices.Sorted(slices.Values(w.refused))); names != nil {
-		w.sayApart(fmt.Sprintf("[Not run: %s. That needs approval, which cannot be given through this interface.]", strings.Join(names, ", ")))
+func (w *run) tellRefused() error {
+	names := slices.Compact(slices.Sorted(slices.Values(w.refused)))
+	refusal := fmt.Sprintf("Not run: %s. That needs approval, which cannot be given through this interface.", strings.Join(names, ", "))
+	switch {
+	case names == nil:
+	case w.schema != nil: // JSON has no place for it, and might pass for a report of success
+		return &turn.AnswerError{Status: status.FailedPrecondition, Message: refusal}
+	default:
+		w.sayApart("[" + refusal + "]")
 	}
+	return nil
 }
 
 // unattendedTools are those that run without approval.

@@ -26,6 +26,9 @@ func handBackDefinition() *ai.ToolDefinition {
 }
 
 func (w *run) offersHandBack() bool {
+	if w.schema != nil && len(w.tools) == 0 && !w.model.TakesSchemas(true) { // the tool would cost the agent its server's own mode
+		return false
+	}
 	return w.turn.OffersHandBack && !w.LastChoice && !w.model.Small() && !slices.Contains(tools.Names(w.tools), handBackTool)
 }
 

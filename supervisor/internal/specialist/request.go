@@ -42,9 +42,14 @@ func (w *run) sources(c turn.Conversation) history.Sources {
 
 // request gathers what the agent may be shown: its instructions, the history, and the user's own words.
 func (w *run) request() (history.Request, error) {
-	instructions, notes, err := w.instructions()
+	prompt, err := w.prompt()
 	if err != nil {
 		return history.Request{}, err
+	}
+	instructions := prompt.System
+	var notes []string
+	if prompt.After != "" {
+		notes = append(notes, prompt.After)
 	}
 	budget := w.budget()
 	if client := w.turn.Client; client != nil && client.Instructions != "" {
@@ -61,8 +66,13 @@ func (w *run) request() (history.Request, error) {
 	if w.Task != "" {
 		notes = append(notes, "[Your part of the message above: "+w.Task+"]")
 	}
+	if w.schema != nil {
+		notes = append(notes, w.schemaNote())
+	}
 	return history.Request{
 		Instructions: instructions,
+		Examples:     prompt.Examples,
+		Before:       prompt.Before,
 		Facts:        w.turn.Facts,
 		Conversation: w.turn.Conversation,
 		Message:      w.turn.Input,
@@ -70,21 +80,25 @@ func (w *run) request() (history.Request, error) {
 	}, nil
 }
 
-// instructions returns the system text, and what follows the message. An agent that extends
-// another has that one's prompt first and its own last, so that the two share a prompt cache.
-func (w *run) instructions() (system string, after []string, err error) {
+// prompt returns the agent's instructions. An agent that extends another has that one's
+// as its system text and its own after the message, so that the two share a prompt cache.
+func (w *run) prompt() (agents.Prompt, error) {
 	state := w.turn.Session.State().Data
 	own, err := w.Agent.Prompt(state, w.turn.Team)
 	tiny := w.profile().Tiny()
 	if err != nil || w.Agent.Extends == "" || tiny && w.Agent.Summarizes { // given both prompts, a tiny model chats on
-		return own, nil, err
+		return own, err
 	}
 	base, _ := w.team.Agent(w.Agent.Extends) // Validate has found it
 	shared, err := base.Prompt(state, w.turn.Team)
+	own.Examples = append(shared.Examples, own.Examples...)
 	if tiny { // it ignores instructions that follow the message
-		return shared + "\n\n" + own, nil, err
+		own.System = shared.System + "\n\n" + own.System
+		return own, err
 	}
-	return shared, []string{own}, err
+	own.After = strings.TrimSpace(own.After + "\n" + own.System)
+	own.System = shared.System
+	return own, err
 }
 
 // newCall adds the tools and the clock to the agent's request. Ahead is the call that was made for it, or nil.
@@ -93,9 +107,7 @@ func (w *run) newCall(ctx context.Context, ahead *turn.Step) (llm.Call, error) {
 	if err != nil {
 		return llm.Call{}, err
 	}
-	for _, tool := range w.tools {
-		request.Tools = append(request.Tools, model.Describe(tool))
-	}
+	request.Tools = w.offeredTools()
 	if w.offersHandBack() {
 		request.Tools = append(request.Tools, handBackDefinition())
 	}
@@ -125,7 +137,7 @@ func (w *run) tellTime(ctx context.Context, request *history.Request, ahead *tur
 	case ahead != nil:
 		request.After = strings.TrimSpace(fmt.Sprintf("%s\n[Result of %s: %s]", request.After, ahead.Name, w.clippedResult(ahead, 1)))
 	case readings != "" && !w.Agent.Summarizes: // a summary would take the note in
-		request.Before = "[" + readings + "]"
+		request.Before = strings.TrimSpace("[" + readings + "]\n" + request.Before)
 	}
 }
 

@@ -2,10 +2,9 @@
 package specialist
 
 import (
-	"github.com/usher/usher/knowledge"
-	"github.com/usher/usher/models/model"
+	"encoding/json"
 
-	"github.com/usher/usher/internal/crash"
+	"github.com/usher/usher/knowledge"
 
 	"context"
 	"errors"
@@ -18,7 +17,6 @@ import (
 
 	"github.com/usher/usher/agents"
 	"github.com/usher/usher/internal/background"
-	"github.com/usher/usher/internal/text"
 	"github.com/usher/usher/supervisor/history"
 	"github.com/usher/usher/supervisor/internal/llm"
 	"github.com/usher/usher/supervisor/turn"
@@ -61,9 +59,13 @@ type Turn struct {
 	// Client is set if the conversation is a client's own.
 	Client *turn.ClientHistory
 	Meter  *turn.Meter
+	// Schema, if set, is what the client wants the turn's answer to fit.
+	Schema json.RawMessage
 	// Claims is nil where no approval can be kept, and Unattended is set where nobody can be asked for one.
 	Claims     Claims
 	Unattended bool
+	// CanHandOff is set if the session is kept where a person can answer in it.
+	CanHandOff bool
 	// Decider is the user who is asked.
 	Decider string
 	// OffersHandBack shows models the tool hand_back. That does not depend on who chose the
@@ -83,6 +85,8 @@ type Assignment struct {
 	Task string
 	// Earlier are the answers that the turn has already.
 	Earlier []turn.Answer
+	// Shared is set if other agents answer the message too.
+	Shared bool
 	// Step gets the agent's model calls and tool calls as its children.
 	Step *turn.Step
 	Emit func(turn.Event)
@@ -102,6 +106,8 @@ type Assignment struct {
 type Result struct {
 	// Text may be partial.
 	Text string
+	// IsJSON is set if Text has been checked against a schema.
+	IsJSON bool
 	// Cut is why the answer ended early, if it did.
 	Cut ai.FinishReason
 	Err error
@@ -133,6 +139,10 @@ type run struct {
 	tools []ai.Tool
 	hooks []*ai.Hooks
 
+	// schema, if set, is what the answer must fit. With withheld, the user is not shown the text as it is written.
+	schema   json.RawMessage
+	withheld bool
+
 	// attached is what has been read of the conversation's files.
 	attached []history.Attached
 	// images are those that the calls under way have returned.
@@ -142,6 +152,8 @@ type run struct {
 	workModel string
 	work      []*ai.Message
 	answer    strings.Builder
+	// lastCall is the agent's latest model call, if it has made one.
+	lastCall llm.Call
 	// shown is set once the model call under way has text, and saidBefore is the answer's length when that call began.
 	shown      bool
 	saidBefore int
@@ -156,26 +168,27 @@ type run struct {
 }
 
 func (r *Runner) newRun(t *Turn, a Assignment) *run {
-	team, approvals := t.Team.Holding(a.Path)
-	return &run{Assignment: a, runner: r, turn: t, team: team, approvals: approvals, workModel: a.Paused.Model, work: a.Paused.Work, images: map[*turn.Step][]string{}}
+	w := &run{Assignment: a, runner: r, turn: t, workModel: a.Paused.Model, work: a.Paused.Work, images: map[*turn.Step][]string{}}
+	w.team, w.approvals = t.Team.Holding(a.Path)
+	w.schema = schemaFor(t, a)
+	w.withheld = w.schema != nil || t.Schema != nil
+	return w
 }
 
 // CanStartEarly reports whether an agent may start beside a call to the routing model, since a wrong guess would cost little.
 func (r *Runner) CanStartEarly(ctx context.Context, agent *agents.Agent, routingModel string) bool {
-	// A team, a function and a tool server would each act before they are confirmed.
-	return r.Speculate && agent.Team == nil && agent.Func == nil && agent.Toolsets == nil && r.Models.SideBySide(ctx, agent.Model, routingModel)
+	// A tool server, and an agent that is not a model, would act before they are confirmed.
+	return r.Speculate && agent.UsesModel() && agent.Toolsets == nil && r.Models.SideBySide(ctx, agent.Model, routingModel)
 }
 
 // Run has one specialist answer, straight to the user.
 func (r *Runner) Run(ctx context.Context, t *Turn, a Assignment) Result {
 	w := r.newRun(t, a)
-	var err error
-	if a.Agent.Func != nil {
-		err = w.callFunc(ctx)
-	} else {
-		err = w.answerWithModel(ctx)
+	err := w.respond(ctx)
+	if w.schema != nil {
+		err = w.finishJSON(ctx, err)
 	}
-	result := Result{Text: w.answer.String(), Cut: w.cut}
+	result := Result{Text: w.answer.String(), IsJSON: w.schema != nil && err == nil, Cut: w.cut}
 	switch {
 	case errors.Is(err, errHandedBack):
 		result.HandedBack = true
@@ -193,7 +206,26 @@ func (r *Runner) Run(ctx context.Context, t *Turn, a Assignment) Result {
 	return result
 }
 
+// respond has the agent answer in its own way.
+func (w *run) respond(ctx context.Context) error {
+	switch a := w.Agent; {
+	case a.Reply != "":
+		w.say(a.Reply)
+		return nil
+	case a.Human != nil:
+		return w.handOff()
+	case a.Remote != nil:
+		return w.askRemote(ctx)
+	case a.Func != nil:
+		return w.callFunc(ctx, a.Func)
+	}
+	return w.answerWithModel(ctx)
+}
+
 func (w *run) emit(e turn.Event) {
+	if w.withheld && (e.Kind == turn.Text || e.Kind == turn.Retracted) {
+		return
+	}
 	e.Agent = w.Path
 	w.Emit(e)
 }
@@ -226,39 +258,4 @@ func (w *run) awaitConfirmation(ctx context.Context) error {
 	case <-ctx.Done():
 	}
 	return ctx.Err()
-}
-
-// callFunc has a specialist that is written in Go answer.
-func (w *run) callFunc(ctx context.Context) error {
-	request, err := w.request()
-	if err != nil {
-		return err
-	}
-	if err := w.addMaterial(ctx, &request); err != nil {
-		return err
-	}
-	w.lookBack(ctx, &request)
-	prompt, view, _ := history.Build(request, w.budget()) // with no window, any message fits
-	w.noteShown(view)
-	asked := agents.Request{Message: request.Message, Task: w.Task, Messages: prompt.Messages()}
-	ctx, stop := context.WithCancel(ctx)
-	defer stop()
-	most := w.turn.Meter.MostBytes()
-	say := func(piece string) {
-		if w.answer.Len() < most {
-			w.say(text.Valid(piece))
-			return
-		}
-		w.cut = ai.FinishReasonLength
-		stop()
-	}
-	err = crash.Guard(w.Path, func() error { return w.Agent.Func(ctx, asked, say) })
-	if w.cut != "" {
-		w.noteCut(&model.Reply{Finish: w.cut})
-		return nil
-	}
-	if err == nil && text.Blank(w.answer.String()) {
-		return fmt.Errorf("%s gave no answer", w.Path)
-	}
-	return err
 }

@@ -220,6 +220,12 @@ func (w *run) breakLoop(request *history.Request) {
 	if len(made) == 0 || w.sameCall(made[len(made)-1]) == nil {
 		return
 	}
+	w.resultsAsNotes(request)
+}
+
+// resultsAsNotes takes the tools out of a request, and puts the results of their calls beside the message.
+func (w *run) resultsAsNotes(request *history.Request) {
+	made := w.toolSteps()
 	request.Tools = nil
 	request.Work = nil
 	for _, step := range made {

@@ -28,7 +28,7 @@ func (r *Runner) WarmLater(ctx context.Context, t *Turn, record *turn.Record) {
 	}
 	path, agent := likeliest(t.Team, append(slices.Clip(t.Conversation.Turns), record.Exchange))
 	m := r.Models.Opened(ctx, agent.Model)
-	if agent.Func != nil || agent.Toolsets != nil || agent.Extends != "" || m == nil || !m.Serial || m.ReadRate() == 0 {
+	if !agent.UsesModel() || agent.Toolsets != nil || agent.Extends != "" || m == nil || !m.Serial || m.ReadRate() == 0 {
 		return
 	}
 	w := r.newRun(t, Assignment{Path: path, Agent: agent})
