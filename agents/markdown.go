@@ -1,7 +1,11 @@
 package agents
 
 import (
+	"bytes"
 	"cmp"
+	"io"
+	"io/fs"
+	"path"
 	"regexp"
 	"slices"
 	"strconv"
@@ -24,14 +28,26 @@ var (
 	userSays     = regexp.MustCompile(`(?is)\buser:\s*["'“](.+?)["'”]\s*(?:assistant:|<)`)
 )
 
-// isMarkdownAgent reports whether a Markdown file has a name and a description in its front matter, as Claude Code's agents do.
-func isMarkdownAgent(content string) bool {
+// agentKeysIn reports which of an agent's two keys a Markdown file has in its front matter. A skill has the same, and is no agent.
+func agentKeysIn(files fs.FS, name string) (hasName, hasDescription bool) {
+	if !strings.EqualFold(path.Ext(name), ".md") || strings.EqualFold(path.Base(name), "SKILL.md") {
+		return false, false
+	}
+	data, _ := fs.ReadFile(files, name)                          // what cannot be read has no keys
+	decoded, _ := io.ReadAll(text.Decode(bytes.NewReader(data))) // a file in another encoding is refused once it is known to be an agent
+	content := text.Newlines(string(decoded))
 	start := opening.FindStringIndex(content)
 	if start == nil {
-		return false
+		return false, false
 	}
 	front := closing.Split(content[start[1]:], 2)[0]
-	return nameKey.MatchString(front) && descriptionKey.MatchString(front)
+	return nameKey.MatchString(front), descriptionKey.MatchString(front)
+}
+
+// isMarkdownAgentFile reports whether a file is an agent as Claude Code keeps them.
+func isMarkdownAgentFile(files fs.FS, name string) bool {
+	hasName, hasDescription := agentKeysIn(files, name)
+	return hasName && hasDescription
 }
 
 // withValidYAML returns a Markdown agent with its description quoted, if YAML would refuse or shorten that. Claude Code writes it bare.

@@ -1,15 +1,11 @@
 package agents
 
 import (
-	"bytes"
-	"io"
 	"io/fs"
 	"path"
 	"path/filepath"
 	"slices"
 	"strings"
-
-	"github.com/usher/usher/internal/text"
 )
 
 // members reads the folder's agents and nested teams, and leaves them in the order of their files.
@@ -23,8 +19,12 @@ func (l *loader) members() {
 		l.promptMember(name)
 	}
 	for _, name := range names {
-		if !l.isMaterial(name) && isMarkdownAgentFile(l.team.files, name) {
+		switch hasName, hasDescription := agentKeysIn(l.team.files, name); {
+		case !hasName && !hasDescription || l.isMaterial(name):
+		case hasName && hasDescription:
 			l.markdownAgent(name)
+		default:
+			l.notef("%s is passed over, since an agent in Markdown needs both a name and a description", filepath.Join(l.shown, name))
 		}
 	}
 	for _, name := range names {
@@ -84,17 +84,4 @@ func holdsFile(files fs.FS, dir string, depth int, matches func(files fs.FS, nam
 // isPromptFile is false for a partial.
 func isPromptFile(_ fs.FS, name string) bool {
 	return strings.EqualFold(path.Ext(name), ".prompt") && path.Base(name)[0] != '_'
-}
-
-// isMarkdownAgentFile is false for a skill, which has the same keys.
-func isMarkdownAgentFile(files fs.FS, name string) bool {
-	if !strings.EqualFold(path.Ext(name), ".md") || strings.EqualFold(path.Base(name), "SKILL.md") {
-		return false
-	}
-	data, err := fs.ReadFile(files, name)
-	if err != nil {
-		return false
-	}
-	decoded, _ := io.ReadAll(text.Decode(bytes.NewReader(data))) // a file in another encoding is refused once it is known to be an agent
-	return isMarkdownAgent(text.Newlines(string(decoded)))
 }

@@ -167,7 +167,7 @@ func (l *loader) readServer(shown string, node *yaml.Node) (serverEntry, error) 
 	into[strict.Others] = l.passOverUnlessMisspelt(shown, into)
 	_, err := strict.Mapping(shown, node, into)
 	e.disabled = e.disabled || !enabled
-	e.transport = strings.NewReplacer("-", "", "_", "").Replace(strings.ToLower(e.transport))
+	e.transport = strings.NewReplacer("-", "", "_", "", " ", "").Replace(strings.ToLower(e.transport))
 	address, _, _ := strings.Cut(e.URL, "?")
 	e.SSE = e.transport == "sse" || e.transport == "" && strings.HasSuffix(strings.TrimSuffix(address, "/"), "/sse")
 

@@ -45,12 +45,21 @@ func (m machine) expectFormat4() {
 	m.expectFormat3()
 }
 
+// expectFormat5 also checks a fourth user's session that a person has, with a notification that was never delivered.
+func (m machine) expectFormat5() {
+	m.expect(`"user":"fourth".*"status":"handed_off".*"undelivered":1`, "reply", "--json")
+	m.expect(`^We are looking into it`, "ask", "--user", "fourth", "-c", "--team", "builtin", "any news?")
+	m.expectFormat4()
+}
+
 func TestFormat2Opens(t *testing.T) { newMachine(t).withCopyOf("2.db").expectFormat2() }
 func TestFormat3Opens(t *testing.T) { newMachine(t).withCopyOf("3.db").expectFormat3() }
 func TestFormat4Opens(t *testing.T) { newMachine(t).withCopyOf("4.db").expectFormat4() }
+func TestFormat5Opens(t *testing.T) { newMachine(t).withCopyOf("5.db").expectFormat5() }
 
 func TestFormat3OpensOnPostgreSQL(t *testing.T) { onPostgres(t, "3.sql").expectFormat3() }
 func TestFormat4OpensOnPostgreSQL(t *testing.T) { onPostgres(t, "4.sql").expectFormat4() }
+func TestFormat5OpensOnPostgreSQL(t *testing.T) { onPostgres(t, "5.sql").expectFormat5() }
 
 // onPostgres returns a machine whose store has a fixture, and then what more statements do.
 func onPostgres(t *testing.T, fixture string, more ...string) machine {

@@ -126,3 +126,13 @@ func BenchmarkRealMemory(b *testing.B) {
 		}
 	}
 }
+
+func TestRealStarterAnswersInJSON(t *testing.T) {
+	const written = `{"type": "object", "properties": {"city": {"type": "string"}, "nights": {"type": "integer"}}, "required": ["city", "nights"]}`
+	file := filepath.Join(t.TempDir(), "stay.json")
+	must(0, os.WriteFile(file, []byte(written), 0o600))
+	records := converse(t, []string{"@general I need a hotel in Porto for 3 nights"}, "--model", "local/smollm2", "--schema="+file)
+	if output := string(records[0].Output); !strings.Contains(output, `"city":"Porto`) || !strings.Contains(output, `"nights":3`) {
+		t.Errorf("got %s", output)
+	}
+}

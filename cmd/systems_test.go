@@ -155,7 +155,7 @@ func answersInJSON(r Request) Reply {
 	switch said := r.Last().Text; {
 	case r.Routing():
 		return Reply{Calls: []Call{{Name: "ask_general"}, {Name: "ask_time"}}}
-	case strings.Contains(said, "stubborn") || !strings.Contains(r.Text(), "JSON schema"):
+	case strings.Contains(said, "stubborn") || !strings.Contains(r.Text(), "JSON"):
 		return Say("Twelve days.")
 	case strings.HasPrefix(said, "use "):
 		return Use("bank__pay", "{}")

@@ -99,11 +99,17 @@ func (r *Renderer) Show(e turn.Event) {
 	}
 }
 
+const releasedNotice = "The team has the conversation again."
+
+func personLabel(st Style, agent string) string {
+	return st.Agent(agent) + st.Faint(" · written by a person")
+}
+
 // ShowReply shows what a person has written, and whether they have given the session back.
 func (r *Renderer) ShowReply(agent, said string, released bool) {
 	st := r.Style()
 	if said != "" {
-		r.Line(st.Agent(agent) + st.Faint(" · a person"))
+		r.Line(personLabel(st, agent))
 		if r.RepliesAside {
 			r.Line(text.Plain(said))
 		} else {
@@ -112,7 +118,7 @@ func (r *Renderer) ShowReply(agent, said string, released bool) {
 		}
 	}
 	if released {
-		r.Line(st.Faint("The team has the conversation again."))
+		r.Line(st.Faint(releasedNotice))
 	}
 }
 
@@ -231,7 +237,11 @@ func PrintTurns(w io.Writer, st Style, records []turn.Record) {
 			} else if i > 0 {
 				route = turn.Route{}
 			}
-			fmt.Fprintln(w, Label(st, Speaker(a), route))
+			if r.Operator != "" {
+				fmt.Fprintln(w, personLabel(st, a.Agent))
+			} else {
+				fmt.Fprintln(w, Label(st, Speaker(a), route))
+			}
 			turn.Walk(steps[min(i, len(steps)):min(i+1, len(steps))], func(s *turn.Step) {
 				if s.Kind == turn.ToolStep {
 					fmt.Fprintf(w, "%s\n%s\n", st.Faint("  → "+describeCall(*s)), st.Faint("  ← "+describeResult(*s, 1000)))
@@ -251,9 +261,8 @@ func PrintTurns(w io.Writer, st Style, records []turn.Record) {
 		}
 		switch {
 		case r.Operator != "" && r.Status == turn.OK:
-			fmt.Fprintln(w, st.Faint("a person, who has released the session"))
+			fmt.Fprintln(w, st.Faint(releasedNotice))
 		case r.Operator != "":
-			fmt.Fprintln(w, st.Faint("a person"))
 		case r.Status == turn.HandedOff:
 			fmt.Fprintln(w, st.Faint("passed on to a person"))
 		case r.Status != turn.OK && r.Status != "":

@@ -116,7 +116,10 @@ func explain(err error) error {
 	_, causes, _ := strings.Cut(invalid.Error(), "\n")
 	var lines []string
 	for line := range strings.Lines(text.Head(causes, 4000)) {
-		lines = append(lines, strings.TrimPrefix(strings.Trim(line, " -\n"), "at '': "))
+		line = strings.TrimPrefix(strings.Trim(line, " -\n"), "at '': ")
+		if !strings.HasSuffix(line, " failed") { // such a line only opens a list of causes
+			lines = append(lines, line)
+		}
 	}
 	return errors.New(text.Line(strings.Join(lines, "; "), 500))
 }

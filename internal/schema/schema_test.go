@@ -12,6 +12,7 @@ func TestSchemasAsPeopleWriteThem(t *testing.T) {
 	const days = `{"type":"object","properties":{"why":{"type":"string"},"days":{"type":"integer"}}}`
 	for written, want := range map[string]string{
 		days: days,
+		"// Leave.\n" + strings.Replace(days, "}}}", "},}}", 1):                         days,
 		`{"name": "leave", "strict": true, "schema": ` + days + `}`:                     days,
 		`{"type": "json_schema", "json_schema": {"name": "x", "schema": ` + days + `}}`: days,
 		"properties:\n  why: {type: string}\n  days: {type: integer}\n":                 days,

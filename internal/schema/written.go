@@ -9,6 +9,8 @@ import (
 	"strings"
 	"unicode"
 
+	"github.com/tailscale/hujson"
+
 	yamljson "github.com/goccy/go-yaml"
 	"github.com/google/dotprompt/go/dotprompt"
 	"github.com/invopop/jsonschema"
@@ -24,7 +26,9 @@ func Parse(content string) (json.RawMessage, error) {
 	if len(content) > 4*MaxBytes {
 		return nil, fmt.Errorf("the schema is over the limit of %d KiB", MaxBytes>>10)
 	}
-	if !gjson.Valid(content) {
+	if plain, err := hujson.Standardize([]byte(content + "\n")); err == nil { // editors allow comments and trailing commas
+		content = string(plain)
+	} else {
 		converted, err := yamljson.YAMLToJSON([]byte(content))
 		if err != nil {
 			return nil, fmt.Errorf("it is neither JSON nor YAML: %s", yamljson.FormatError(err, false, false))

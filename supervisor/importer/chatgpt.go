@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"regexp"
 	"slices"
+	"strings"
 
 	"github.com/tidwall/gjson"
 
@@ -27,12 +28,12 @@ func (r *reader) chatGPT(fields map[string]gjson.Result) error {
 	}
 	c := Conversation{Title: fields["title"].Str}
 	for _, message := range slices.Backward(branch) {
-		role := message.Get("author.role").Str
+		role := strings.ToLower(strings.TrimSpace(message.Get("author.role").Str))
 		said := citation.ReplaceAllString(r.textOf(message.Get("content.parts")), "")
 		toUser := cmp.Or(message.Get("recipient").Str, "all") == "all" && !message.Get("metadata.is_visually_hidden_from_conversation").Bool()
 		switch {
 		case text.Blank(said):
-		case !toUser || role != agents.User && role != agents.Assistant:
+		case !toUser || isNotSpoken(role):
 			r.PassedOver++
 		default:
 			if err := add(&c, agents.Message{Role: role, Text: said, Time: stampOf(message.Get("create_time"))}); err != nil {

@@ -12,6 +12,11 @@ import (
 	"github.com/usher/usher/internal/text"
 )
 
+// isNotSpoken reports whether a role is that of instructions or of a tool's result.
+func isNotSpoken(role string) bool {
+	return slices.Contains([]string{"system", "developer", "tool", "function"}, role)
+}
+
 // message reads one of usher's own messages, which has text, or one of OpenAI's, which has content.
 func (r *reader) message(c *Conversation, value gjson.Result) error {
 	if !value.IsObject() {
@@ -22,7 +27,7 @@ func (r *reader) message(c *Conversation, value gjson.Result) error {
 	// The Responses API lists calls and reasoning beside the messages, each with a type and no role.
 	isWork := role == "" && fields["type"].Exists() && !fields["text"].Exists() || fields["tool_calls"].IsArray() || fields["function_call"].IsObject()
 	switch {
-	case slices.Contains([]string{"system", "developer", "tool", "function"}, role):
+	case isNotSpoken(role):
 		r.PassedOver++
 		return nil
 	case !fields["content"].Exists() && !isWork:

@@ -35,6 +35,9 @@ func (r *Runner) Combine(ctx context.Context, t *Turn, a Assignment) Result {
 
 // schemaNote tells the model of the schema, which a provider's own mode enforces without showing.
 func (w *run) schemaNote() string {
+	if string(w.schema) == schema.AnyObject { // a small model would answer with a schema of its own
+		return "[Give your answer as a JSON object, with no other text.]"
+	}
 	return fmt.Sprintf("[Give your answer as JSON that fits this JSON schema, with no other text: %s]", w.schema)
 }
 
