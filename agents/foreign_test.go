@@ -98,7 +98,7 @@ func TestAGenkitProjectsPrompts(t *testing.T) {
 func TestALoadReportsAllItsFaults(t *testing.T) {
 	_, err := load(map[string]string{
 		"supervisor.prompt": "---\ntreshold: 1\nsteps: -1\n---\n",
-		"a.prompt":          "---\ndescription: x\nouput: {}\nconfig: {temprature: 1}\ninput: {schema: {topic: string}}\n---\n{{topik}}\n{{> nope}}\n{{shout topic}}\n{{> loop}}",
+		"a.prompt":          "---\ndescription: x\noutpt: {}\nconfig: {temprature: 1}\ninput: {schema: {topic: string}}\n---\n{{topik}}\n{{> nope}}\n{{shout topic}}\n{{> loop}}",
 		"b.prompt":          "---\ndescription: x\noutput: {schema: {days: intger}}\n---\n{{#if @state.x}}",
 		"c.prompt":          "---\ndescription: x\nreply: No.\na2a: ftp://x\ntools: [calculate]\n---\n",
 		"d.md":              "---\nname: d\ndescription: x\ntols: Read\n---\n",
@@ -107,7 +107,7 @@ func TestALoadReportsAllItsFaults(t *testing.T) {
 	if err == nil {
 		t.Fatal("it loaded")
 	}
-	mentions(t, err.Error(), `supervisor.prompt:2: unknown key "treshold"`, "supervisor.prompt:3: steps", `a.prompt:3: unknown key "ouput"`, `a.prompt:4: unknown key "temprature"`,
+	mentions(t, err.Error(), `supervisor.prompt:2: unknown key "treshold"`, "supervisor.prompt:3: steps", `a.prompt:3: unknown key "outpt"`, `a.prompt:4: unknown key "temprature"`,
 		`a.prompt:7: unknown input "topik"`, "a.prompt:8: there is no partial _nope.prompt", `a.prompt:9: unknown helper "shout"`, "_loop.prompt:1: the partial loop includes itself",
 		`b.prompt:3: unknown type "intger"`, "b.prompt:5: the prompt is no valid template", "c.prompt:4: a2a: the url", "only one of", "cannot have tools", `d.md:4: unknown key "tols"`)
 }

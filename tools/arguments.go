@@ -51,7 +51,8 @@ func refusesNull(property any) bool {
 // checkArguments says how arguments do not fit a tool's schema. A schema that cannot be applied here is left to its tool.
 func checkArguments(keywords map[string]any, input any) error {
 	written := json.RawMessage(jsonvalue.String(keywords))
-	if strings.Contains(string(written), `"nullable"`) || schema.Validate(written) != nil {
+	applicable := !strings.Contains(string(written), `"nullable"`) && schema.Validate(written) == nil
+	if !applicable {
 		return nil
 	}
 	if err := schema.Check(written, jsonvalue.String(input)); err != nil && !errors.Is(err, schema.ErrEndless) {

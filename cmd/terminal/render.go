@@ -259,20 +259,25 @@ func PrintTurns(w io.Writer, st Style, records []turn.Record) {
 				fmt.Fprintln(w, st.Bad("failed: "+text.Plain(a.Error)))
 			}
 		}
-		switch {
-		case r.Operator != "" && r.Status == turn.OK:
-			fmt.Fprintln(w, st.Faint(releasedNotice))
-		case r.Operator != "":
-		case r.Status == turn.HandedOff:
-			fmt.Fprintln(w, st.Faint("passed on to a person"))
-		case r.Status != turn.OK && r.Status != "":
-			fmt.Fprintln(w, st.Bad(describeStatus(&r)))
-		case r.FinishReason == turn.Loop:
-			fmt.Fprintln(w, st.Faint("cut short, because the model kept repeating itself"))
-		case r.FinishReason == "length":
-			fmt.Fprintln(w, st.Faint("cut off by the length limit"))
-		}
+		printEnding(w, st, &r)
 		fmt.Fprintln(w)
+	}
+}
+
+// printEnding says how a stored turn has ended, unless that was in the usual way.
+func printEnding(w io.Writer, st Style, r *turn.Record) {
+	switch {
+	case r.Operator != "" && r.Status == turn.OK:
+		fmt.Fprintln(w, st.Faint(releasedNotice))
+	case r.Operator != "":
+	case r.Status == turn.HandedOff:
+		fmt.Fprintln(w, st.Faint("passed on to a person"))
+	case r.Status != turn.OK && r.Status != "":
+		fmt.Fprintln(w, st.Bad(describeStatus(r)))
+	case r.FinishReason == turn.Loop:
+		fmt.Fprintln(w, st.Faint("cut short, because the model kept repeating itself"))
+	case r.FinishReason == "length":
+		fmt.Fprintln(w, st.Faint("cut off by the length limit"))
 	}
 }
 
