@@ -100,6 +100,8 @@ type Team struct {
 	Dir string
 
 	files fs.FS
+	// given are the tools that it was loaded with.
+	given []ai.Tool
 	// folder is a nested team's, as its name is spelt on disk.
 	folder string
 	// sources has the file that each of its agents was read from.

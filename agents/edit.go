@@ -127,6 +127,13 @@ func (t *Team) HeldOutCases() string {
 	return c.Old
 }
 
+// SetHeldOutCases returns the change, if it is one, that gives the team's cases.jsonl a content.
+func (t *Team) SetHeldOutCases(content string) ([]Change, error) {
+	e := &editor{team: t}
+	e.edit(heldOutFile, func(string) string { return content })
+	return e.changes, e.err
+}
+
 // Save writes changes to the team's folder, each file whole or not at all.
 func (t *Team) Save(changes []Change) error {
 	if t.Dir == "" {
@@ -149,7 +156,11 @@ func split(content string) (before, front, after string) {
 	if start == nil {
 		return "---\n", "", "---\n" + content
 	}
-	end := start[1] + closing.FindStringIndex(content[start[1]:])[0] // the file has been loaded
+	closed := closing.FindStringIndex(content[start[1]:])
+	if closed == nil { // the file has been broken since it was loaded, and stays so
+		return content, "", ""
+	}
+	end := start[1] + closed[0]
 	return content[:start[1]], content[start[1]:end], content[end:]
 }
 
@@ -163,6 +174,14 @@ func setKey(content, key string, value any) string {
 	var document yaml.Node
 	if yaml.Unmarshal([]byte(front), &document) != nil || len(document.Content) == 0 {
 		return before + front + string(line) + after
+	}
+	if mapping := document.Content[0]; mapping.Style == yaml.FlowStyle { // in {a: 1, b: 2}, a key's line holds others too
+		mapping.Style = 0
+		lines, _ := yaml.Marshal(&document) // it has just been read
+		if len(mapping.Content) == 0 {
+			lines = nil
+		}
+		return setKey(before+string(lines)+after, key, value)
 	}
 	for pair := range slices.Chunk(document.Content[0].Content, 2) {
 		if !strings.EqualFold(pair[0].Value, key) {

@@ -61,6 +61,7 @@ func LoadFS(files fs.FS, dir string, more ...ai.Tool) (*Team, error) {
 }
 
 func loadInto(team *Team, dir string, more []ai.Tool) (*Team, error) {
+	team.given = more
 	l := &loader{team: team, top: team, shown: dir, faults: new(Faults), kit: newKit(team.Dir, more)}
 	l.read()
 	if *l.faults != nil {

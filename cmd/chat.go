@@ -36,9 +36,8 @@ type chat struct {
 	// unstored are this session's turns under --store none.
 	unstored []turn.Record
 	// files wait to go with the next message.
-	files []turn.File
-	// teamStamp is how the team's files stood when they were last read.
-	teamStamp string
+	files     []turn.File
+	teamFiles *teamFiles
 	// interactive is set in a terminal. The first of pending has been asked about there, at asked.
 	interactive bool
 	pending     []turn.Pending
@@ -58,7 +57,7 @@ func (a *app) chat(ctx context.Context) error {
 		return err
 	}
 	ctx = a.as(ctx)
-	c := &chat{app: a, supervisor: s, session: session, files: files, teamStamp: s.Team().Stamp()}
+	c := &chat{app: a, supervisor: s, session: session, files: files, teamFiles: a.watchTeam(s)}
 	c.interactive = terminal.IsTerminal(a.in) && terminal.IsTerminal(a.out.File) && !a.settings.json
 	if c.interactive {
 		return c.inTerminal(ctx)

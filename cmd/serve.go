@@ -59,7 +59,7 @@ func (a *app) serve(ctx context.Context, _ []string) error {
 	if err != nil {
 		return usage(err)
 	}
-	return listen(ctx, o.addr, h, o.drain, func(url string) { log.Info("listening", "url", url) })
+	return listen(ctx, o.addr, "--addr names another address", h, o.drain, func(url string) { log.Info("listening", "url", url) })
 }
 
 // startSupervisor returns one for many sessions, with its model and its routers made ready.
@@ -80,11 +80,11 @@ func (a *app) startSupervisor(ctx context.Context) (*supervisor.Supervisor, erro
 	return s, err
 }
 
-// listen serves until ctx ends. Turns under way then have drain to finish in, and after that are stored as cancelled.
-func listen(ctx context.Context, address string, h *server.Handler, drain time.Duration, ready func(url string)) error {
+// listen serves until ctx ends, or gives the advice if the address is taken. Turns under way then have drain to finish in, and after that are stored as cancelled.
+func listen(ctx context.Context, address, advice string, h *server.Handler, drain time.Duration, ready func(url string)) error {
 	listener, err := new(net.ListenConfig).Listen(ctx, "tcp", address)
 	if err != nil {
-		return usagef("%w; --addr names another address", err)
+		return usagef("%w; %s", err, advice)
 	}
 	requests, cancel := context.WithCancel(context.Background())
 	defer cancel()

@@ -254,20 +254,6 @@ func TestUsherAsAnMCPServer(t *testing.T) {
 	holds(t, fmt.Sprint(result.StructuredContent, client.Close()), "agent:time", "<nil>")
 }
 
-func TestTheUISavesOnlyWording(t *testing.T) {
-	m, _ := newMachine(t).withBank("# a comment")
-	ui := m.command("ui")
-	links := bufio.NewReader(must(ui.StdoutPipe()))
-	url, code, _ := strings.Cut(strings.TrimSpace(must(must(links, ui.Start()).ReadString('\n'))), "/#code=")
-	page := &replica{Cmd: ui, url: url}
-	defer page.kill()
-	holds(t, page.ask("/api/me", ""), "token is needed")
-	page.token = strings.Split(page.ask("/api/signin", fmt.Sprintf(`{"code": %q}`, code)), `"`)[3]
-	page.ask("/api/team", `{"prompts": {"": "---\nallow: [bank]\n---\n{{x}}"}, "descriptions": {"worker": "New.\n---\nmodel: x/y", "../else": "x"}}`)
-	m.expect(`"description":"New.\\n---\\nmodel: x/y","default":true,"model":"openai/test","tools":\[\{"name":"bank__pay","approval":"user"`, "agents", "--connect", "--json")
-	holds(t, string(must(os.ReadFile(filepath.Join(m.home, "team", "supervisor.prompt")))), "# a comment", `\{{x}}`)
-}
-
 func TestTracesGoToACollectorWithoutText(t *testing.T) {
 	received := make(chan string, 8)
 	collector := httptest.NewServer(http.HandlerFunc(func(_ http.ResponseWriter, r *http.Request) {

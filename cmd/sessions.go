@@ -16,7 +16,6 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/usher/usher/internal/text"
-	"github.com/usher/usher/internal/words"
 	"github.com/usher/usher/supervisor/store"
 	"github.com/usher/usher/supervisor/turn"
 
@@ -119,22 +118,9 @@ func (a *app) search(ctx context.Context, query string, limit int) error {
 	}
 	return terminal.Table(a.out, func(w io.Writer) {
 		for _, h := range hits {
-			fmt.Fprintf(w, "%s\tturn %d\t%s\n", terminal.ShortID(h.Session), h.Turn, snippet(h.Input+" — "+h.Text(), query))
+			fmt.Fprintf(w, "%s\tturn %d\t%s\n", terminal.ShortID(h.Session), h.Turn, h.Excerpt(query))
 		}
 	})
-}
-
-// snippet returns the part of s around a word of the query.
-func snippet(s, query string) string {
-	fields := strings.Fields(s)
-	wanted := words.Terms(query)
-	at := slices.IndexFunc(fields, func(field string) bool {
-		return slices.ContainsFunc(words.Terms(field), func(term string) bool { return slices.Contains(wanted, term) })
-	})
-	if at > 6 {
-		fields = append([]string{"…"}, fields[at-4:]...)
-	}
-	return text.Line(strings.Join(fields[:min(len(fields), 40)], " "), 100)
 }
 
 func (a *app) forkCommand() *cobra.Command {

@@ -49,24 +49,12 @@ func (c *chat) unpin(_ context.Context, w io.Writer, _ string) error {
 // refreshTeam takes up edits to the team's files. A broken one is told once, and changes nothing.
 func (c *chat) refreshTeam() {
 	old := c.supervisor.Team()
-	stamp := old.Stamp()
-	if stamp == c.teamStamp {
-		return
-	}
-	c.teamStamp = stamp
-	team, err := c.loadTeam(old.Dir)
-	if err == nil && !c.trusts(team) {
-		err = errors.New("it would now run or read something that you have not allowed; start usher again to see what")
-	}
-	if err == nil {
-		err = c.supervisor.SetTeam(team)
-	}
-	if err != nil {
+	switch changed, err := c.teamFiles.refresh(); {
+	case !changed:
+	case err != nil:
 		c.console.Note("keeping the last good team: " + oneLine(err))
-		return
+	default:
+		old.Close()
+		c.console.Note("the team has changed, and is reloaded")
 	}
-	old.Close()
-	c.teamStamp = team.Stamp()
-	c.console.Note("the team has changed, and is reloaded")
-	c.supervisor.Prepare()
 }

@@ -6,7 +6,6 @@ import (
 	"context"
 	"encoding/json"
 	"fmt"
-	"io"
 	"os"
 	"regexp"
 	"slices"
@@ -52,7 +51,7 @@ func (a *app) export(ctx context.Context, args []string, format string) error {
 	}
 	w := bufio.NewWriter(a.out)
 	if format != "jsonl" {
-		writeMarkdown(w, session, messages)
+		turn.WriteMarkdown(w, session.ID, messages)
 	} else if err := printJSON(w, messages...); err != nil {
 		return err
 	}
@@ -75,27 +74,6 @@ func (a *app) exportWhole(ctx context.Context, id string) error {
 		return err
 	}
 	return printJSON(a.out, whole)
-}
-
-// writeMarkdown fences each message, so that none can pose as another speaker or load an image.
-func writeMarkdown(w io.Writer, session store.Session, messages []agents.Message) {
-	backticks := regexp.MustCompile("`+")
-	unsafe := regexp.MustCompile(`[^\pL\pN _/.-]`)
-	fmt.Fprintf(w, "# Session %s\n", unsafe.ReplaceAllString(session.ID, "?"))
-	for _, m := range messages {
-		fence := "```"
-		for _, run := range backticks.FindAllString(m.Text, -1) {
-			fence = max(fence, run+"`")
-		}
-		who := m.Role
-		if m.Agent != "" {
-			who = unsafe.ReplaceAllString(m.Agent, "?")
-		}
-		if len(m.Time) > len("2006-01-02T15:04") {
-			who += ", " + m.Time[:10] + " " + m.Time[11:16]
-		}
-		fmt.Fprintf(w, "\n## %s\n\n%stext\n%s\n%s\n", who, fence, strings.TrimRight(text.Plain(m.Text), "\n"), fence)
-	}
 }
 
 func (a *app) importCommand() *cobra.Command {

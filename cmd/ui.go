@@ -6,12 +6,10 @@ import (
 	"fmt"
 	"os/exec"
 	"runtime"
-	"sync"
 	"time"
 
 	"github.com/spf13/cobra"
 
-	"github.com/usher/usher/agents"
 	"github.com/usher/usher/server"
 	"github.com/usher/usher/supervisor"
 	"github.com/usher/usher/tools"
@@ -36,13 +34,13 @@ func (a *app) ui(ctx context.Context, address string, open bool) error {
 	}
 	config := server.Config{Supervisor: s, Store: a.store, NoAnonymous: true, Now: a.now}
 	if s.Team().Dir != "" {
-		config.SaveTeam = a.teamSaver(s)
+		config.RefreshTeam = a.teamRefresher(s)
 	}
 	h, err := server.New(config)
 	if err != nil {
 		return err
 	}
-	return listen(ctx, address, h, time.Second, func(url string) {
+	return listen(ctx, address, "--port names another port", h, time.Second, func(url string) {
 		link := func() string {
 			link := url + "/" + h.Link(tools.Caller{User: a.user(), Operator: true})
 			fmt.Fprintln(a.out, link)
@@ -60,21 +58,17 @@ func (a *app) ui(ctx context.Context, address string, open bool) error {
 	})
 }
 
-// teamSaver writes an edited team's texts to its files, and takes the team up as it then is.
-func (a *app) teamSaver(s *supervisor.Supervisor) func(*agents.Team) error {
-	var mu sync.Mutex
-	return func(edited *agents.Team) error {
-		mu.Lock()
-		defer mu.Unlock()
-		team := s.Team()
-		changes, err := team.Changes(edited)
-		if err != nil {
-			return err
+// teamRefresher returns what takes up edits to the team's files. A turn may still be using the old team's MCP servers, so they are stopped later.
+func (a *app) teamRefresher(s *supervisor.Supervisor) func() error {
+	const grace = 10 * time.Minute
+	files := a.watchTeam(s)
+	return func() error {
+		old := s.Team()
+		changed, err := files.refresh()
+		if changed && err == nil {
+			time.AfterFunc(grace, old.Close)
 		}
-		if err := team.Save(changes); err != nil {
-			return err
-		}
-		return s.SetTeam(edited)
+		return err
 	}
 }
 

@@ -5,7 +5,6 @@ import (
 	"context"
 	"iter"
 	"strings"
-	"sync"
 
 	"github.com/a2aproject/a2a-go/v2/a2a"
 
@@ -14,38 +13,10 @@ import (
 	"github.com/usher/usher/supervisor/turn"
 )
 
-// eventQueue takes a turn's events without ever making the turn wait for its client.
-type eventQueue struct {
-	mu     sync.Mutex
-	events []turn.Event
-	// added is signalled after each.
-	added chan struct{}
-}
-
-func (q *eventQueue) add(e turn.Event) {
-	q.mu.Lock()
-	defer q.mu.Unlock()
-	q.events = append(q.events, e)
-	select {
-	case q.added <- struct{}{}:
-	default:
-	}
-}
-
-func (q *eventQueue) take() []turn.Event {
-	q.mu.Lock()
-	defer q.mu.Unlock()
-	events := q.events
-	q.events = nil
-	return events
-}
-
-// startedTask is a turn that has begun, and goes on if its client leaves.
+// startedTask is a task whose turn has begun.
 type startedTask struct {
 	*a2a.Task
-	events *eventQueue
-	// ended is closed when this process has no more to do for it.
-	ended    <-chan struct{}
+	turn     *detachedTurn
 	streamed strings.Builder
 }
 
@@ -59,16 +30,12 @@ func (t *a2aTasks) start(ctx context.Context, request *a2a.SendMessageRequest) (
 	if t.closed {
 		return nil, context.Canceled
 	}
-	started := &startedTask{events: &eventQueue{added: make(chan struct{}, 1)}}
-	session := &supervisor.Session{ID: request.Message.ContextID}
-	snapshot, ended, err := t.handler.config.Supervisor.Detach(ctx, session, m, t.handler.observer(t.call, started.events.add))
+	detached, err := t.handler.detach(t.call, &supervisor.Session{ID: request.Message.ContextID}, m)
 	if err != nil {
 		return nil, a2aError(err)
 	}
-	t.call.detached = ended
-	started.ended = ended
-	started.Task = &a2a.Task{ID: a2a.TaskID(snapshot), ContextID: session.ID, Status: a2a.TaskStatus{State: a2a.TaskStateWorking}}
-	return started, nil
+	task := &a2a.Task{ID: a2a.TaskID(detached.snapshot), ContextID: detached.session, Status: a2a.TaskStatus{State: a2a.TaskStateWorking}}
+	return &startedTask{Task: task, turn: detached}, nil
 }
 
 func (t *a2aTasks) messageOf(ctx context.Context, request *a2a.SendMessageRequest) (m supervisor.Message, _ error) {
@@ -115,7 +82,7 @@ func (t *a2aTasks) SendMessage(ctx context.Context, request *a2a.SendMessageRequ
 		return started.Task, nil
 	}
 	select {
-	case <-started.ended:
+	case <-started.turn.ended:
 	case <-ctx.Done():
 	}
 	return t.await(ctx, started.ID)
@@ -138,29 +105,20 @@ func (t *a2aTasks) SendStreamingMessage(ctx context.Context, request *a2a.SendMe
 // stream sends the answer as it is written, and reports whether the client has stayed to its end.
 func (s *startedTask) stream(ctx context.Context, yield func(a2a.Event, error) bool) bool {
 	gap := ""
-	for ended := false; !ended; {
-		select {
-		case <-s.events.added:
-		case <-s.ended:
-			ended = true
-		case <-ctx.Done():
+	for e := range s.turn.follow(ctx) {
+		if s.streamed.Len() > 0 && (e.Kind == turn.Routed || e.Kind == turn.Retracted || e.Kind == turn.Replied) {
+			gap = "\n\n"
+		}
+		if e.Kind != turn.Text && e.Kind != turn.Replied {
+			continue
+		}
+		update := a2a.NewArtifactUpdateEvent(s.Task, answerArtifact, a2a.NewTextPart(gap+e.Text))
+		update.Append = s.streamed.Len() > 0
+		if !yield(update, nil) {
 			return false
 		}
-		for _, e := range s.events.take() {
-			if s.streamed.Len() > 0 && (e.Kind == turn.Routed || e.Kind == turn.Retracted || e.Kind == turn.Replied) {
-				gap = "\n\n"
-			}
-			if e.Kind != turn.Text && e.Kind != turn.Replied {
-				continue
-			}
-			update := a2a.NewArtifactUpdateEvent(s.Task, answerArtifact, a2a.NewTextPart(gap+e.Text))
-			update.Append = s.streamed.Len() > 0
-			if !yield(update, nil) {
-				return false
-			}
-			s.streamed.WriteString(gap + e.Text)
-			gap = ""
-		}
+		s.streamed.WriteString(gap + e.Text)
+		gap = ""
 	}
-	return true
+	return ctx.Err() == nil
 }

@@ -10,10 +10,12 @@ import (
 	"log/slog"
 	"net/http"
 	"net/http/httptest"
+	"slices"
 	"strings"
 	"sync"
 	"sync/atomic"
 	"testing"
+	"time"
 
 	"github.com/usher/usher/models"
 
@@ -46,6 +48,8 @@ type site struct {
 	url   string
 	store *store.Store
 	sent  atomic.Int32
+	// down makes every request break off, as if usher had stopped.
+	down atomic.Bool
 	// hanging gets the context of each model call that hangs.
 	hanging chan context.Context
 
@@ -76,6 +80,8 @@ func (s *site) play(r Request) Reply {
 		return Reply{Text: "so far", Hang: true}
 	case said == "fail":
 		return Reply{Status: 400, Text: "see /etc/LEAK at postgres://LEAK"}
+	case said == "go on and on":
+		return Reply{Text: "and on", Length: true}
 	case said == "break off":
 		return Reply{Text: "half", Cut: true}
 	case strings.HasPrefix(said, "mail "):
@@ -126,7 +132,12 @@ func newSiteIn(t testing.TB, g *genkit.Genkit, options ...siteOption) *site {
 	}
 	outer.Supervisor = must(supervisor.New(g, inner))
 	s.Handler = must(New(outer))
-	web := httptest.NewServer(http.StripPrefix("/under", s))
+	web := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		if s.down.Load() {
+			panic(http.ErrAbortHandler)
+		}
+		http.StripPrefix("/under", s).ServeHTTP(w, r)
+	}))
 	t.Cleanup(func() {
 		web.CloseClientConnections()
 		web.Close()
@@ -228,5 +239,20 @@ func equal[T comparable](t *testing.T, what string, got, want T) {
 	t.Helper()
 	if got != want {
 		t.Errorf("%s = %v, want %v", what, got, want)
+	}
+}
+
+func (s *site) modelRequests() []Request {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return slices.Clone(s.requests)
+}
+
+func eventually(t *testing.T, holds func() bool) {
+	t.Helper()
+	for start := time.Now(); !holds(); time.Sleep(10 * time.Millisecond) {
+		if time.Since(start) > 30*time.Second {
+			t.Fatal("it never came to hold")
+		}
 	}
 }

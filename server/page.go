@@ -1,10 +1,13 @@
 package server
 
 import (
+	"bytes"
 	"cmp"
 	"embed"
-	"mime"
-	"path"
+	"fmt"
+	"hash/crc32"
+	"net/http"
+	"time"
 
 	"github.com/firebase/genkit/go/core/status"
 )
@@ -12,9 +15,9 @@ import (
 //go:embed page
 var page embed.FS
 
-// policy lets the page load only its own files, and build no markup from text.
-const policy = "default-src 'none'; script-src 'self'; style-src 'self'; connect-src 'self'; img-src data:; " +
-	"base-uri 'none'; form-action 'none'; frame-ancestors 'none'; require-trusted-types-for 'script'"
+// policy lets the page load only its own files, and build markup from text only through its sanitizer.
+const policy = "default-src 'none'; script-src 'self'; style-src 'self'; connect-src 'self'; font-src 'self'; img-src data:; " +
+	"base-uri 'none'; form-action 'none'; frame-ancestors 'none'; require-trusted-types-for 'script'; trusted-types dompurify"
 
 func servePage(c *call) error {
 	name := cmp.Or(c.PathValue("file"), "index.html")
@@ -22,11 +25,13 @@ func servePage(c *call) error {
 	if err != nil {
 		return refuse(status.NotFound, "there is no such file")
 	}
-	c.w.Header().Set("Content-Type", mime.TypeByExtension(path.Ext(name)))
 	c.w.Header().Set("Content-Security-Policy", policy)
 	c.w.Header().Set("Referrer-Policy", "no-referrer")
-	_, err = c.w.Write(content)
-	return err
+	// The browser keeps each file, and asks only whether it has changed.
+	c.w.Header().Set("Cache-Control", "no-cache")
+	c.w.Header().Set("ETag", fmt.Sprintf(`"%x"`, crc32.ChecksumIEEE(content)))
+	http.ServeContent(c.w, c.Request, name, time.Time{}, bytes.NewReader(content))
+	return nil
 }
 
 // member is an agent or a nested team.
@@ -38,11 +43,13 @@ type member struct {
 
 func (h *Handler) me(c *call) error {
 	me := struct {
-		User     string   `json:"user"`
-		Operator bool     `json:"operator"`
-		Stored   bool     `json:"stored"`
-		Agents   []member `json:"agents"`
-	}{User: c.caller.User, Operator: c.caller.Operator, Stored: h.config.Store != nil}
+		User     string `json:"user"`
+		Operator bool   `json:"operator"`
+		Stored   bool   `json:"stored"`
+		// Saves is set if the caller can save to the team's files.
+		Saves  bool     `json:"saves"`
+		Agents []member `json:"agents"`
+	}{Saves: c.caller.Operator && h.config.RefreshTeam != nil, User: c.caller.User, Operator: c.caller.Operator, Stored: h.config.Store != nil}
 	for path, a := range h.team(c).All() {
 		me.Agents = append(me.Agents, member{path, a.Description, a.Team != nil})
 	}

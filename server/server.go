@@ -18,7 +18,6 @@ import (
 	"github.com/firebase/genkit/go/core/status"
 	"github.com/rs/cors"
 
-	"github.com/usher/usher/agents"
 	"github.com/usher/usher/supervisor"
 	"github.com/usher/usher/supervisor/store"
 	"github.com/usher/usher/tools"
@@ -57,8 +56,8 @@ type Config struct {
 	Now func() time.Time
 	// Log gets a line for each request and each turn, and never a message's text. Default none.
 	Log *slog.Logger
-	// SaveTeam, if set, lets an operator save routing prompts and descriptions from the page.
-	SaveTeam func(edited *agents.Team) error
+	// RefreshTeam, if set, gives the supervisor its team's files as they now are. It lets an operator save to them from the page.
+	RefreshTeam func() error
 }
 
 // Handler serves a supervisor. With [http.StripPrefix] it works under any prefix.
@@ -69,6 +68,10 @@ type Handler struct {
 	links   links
 	quotas  *quotas
 	zone    *time.Location
+	// detached holds each *detachedTurn that is under way by its snapshot.
+	detached sync.Map
+	// saving is held while the team's files are compared and written.
+	saving sync.Mutex
 
 	// draining is closed by Drain, and idle once no turn is under way after that.
 	draining, idle chan struct{}
@@ -136,12 +139,17 @@ func (h *Handler) table() []route {
 		{"GET /metrics", users, h.metrics.serve},
 
 		{"GET /{$}", anyone, servePage},
-		{"GET /page/{file}", anyone, servePage},
+		{"GET /page/{file...}", anyone, servePage},
 		{"POST /api/signin", anyone, h.signIn},
 		{"POST /api/signout", users, h.signOut},
-		{"GET /api/me", users, h.me},
+		{"GET /api/me", users, h.withFreshTeam(h.me)},
 		{"GET /api/sessions", users, h.listSessions},
 		{"GET /api/sessions/{session}", users, h.showSession},
+		{"GET /api/sessions/{session}/export", users, h.exportSession},
+		{"POST /api/sessions/{session}/title", users, h.renameSession},
+		{"POST /api/sessions/{session}/delete", users, h.withinQuota(h.deleteSession)},
+		{"POST /api/turns", users, h.withinQuota(h.limited(h.withFreshTeam(h.startTurn)))},
+		{"GET /api/turns/{snapshot}", users, h.followTurn},
 		{"POST" + turn + "/correct", users, h.withinQuota(h.correct)},
 		{"GET" + turn, operators, h.showTurn},
 		{"GET" + turn + "/calls/{call}", operators, h.showRequest},
@@ -149,7 +157,8 @@ func (h *Handler) table() []route {
 		{"POST /api/sessions/{session}/reply", operators, h.replyAsPerson},
 		{"GET /api/team", operators, h.showTeam},
 		{"POST /api/team", operators, h.saveTeam},
-		{"POST /api/bench", operators, h.limited(h.bench)},
+		{"POST /api/bench", operators, h.limited(h.withFreshTeam(h.bench))},
+		{"POST /api/cases", operators, h.readCases},
 	}
 }
 

@@ -4,6 +4,8 @@ import (
 	"cmp"
 	"strconv"
 
+	"github.com/usher/usher/internal/words"
+
 	"github.com/firebase/genkit/go/core/status"
 
 	"github.com/usher/usher/internal/text"
@@ -23,33 +25,28 @@ var (
 
 type listed struct {
 	store.Session
-	// Turn and Match are the turn that a search found, and its start.
-	Turn  int    `json:"turn,omitempty"`
-	Match string `json:"match,omitempty"`
+	// Turn and Excerpt are the turn that a search found, and its part around the match.
+	Turn    int           `json:"turn,omitempty"`
+	Excerpt words.Excerpt `json:"excerpt,omitzero"`
 }
 
+// listSessions gives the sessions, or with q the turns that a search finds. Offset and limit choose which.
 func (h *Handler) listSessions(c *call) error {
+	const mostAtOnce, furthest = 1000, 1_000_000
 	s := h.config.Store
-	whose := store.Whose{User: c.caller.User, Everyone: c.caller.Operator}
-	all := []listed{}
 	if s == nil {
 		return errNoStore
 	}
-	var sessions []store.Session
-	var hits []store.Hit
+	query := text.Head(c.URL.Query().Get("q"), 500)
+	offset := min(c.number("offset", 0), furthest)
+	end := offset + min(max(c.number("limit", aPage), 1), mostAtOnce)
+	whose := store.Whose{User: c.caller.User, Everyone: c.caller.Operator && !c.URL.Query().Has("mine")}
+	var all []listed
 	var err error
-	if query := c.URL.Query().Get("q"); text.Blank(query) {
-		sessions, err = s.Sessions(c.ctx, whose, aPage)
+	if text.Blank(query) {
+		all, err = listedSessions(c, s, whose, offset, end)
 	} else {
-		hits, err = s.Search(c.ctx, whose, text.Head(query, 500), aPage)
-	}
-	for _, session := range sessions {
-		all = append(all, listed{Session: session})
-	}
-	for _, hit := range hits {
-		session, errFind := s.Find(c.ctx, whose, hit.Session)
-		all = append(all, listed{session, hit.Turn, text.Line(hit.Input+" — "+hit.Text(), 120)})
-		err = cmp.Or(err, errFind)
+		all, err = listedHits(c, s, whose, query, offset, end)
 	}
 	if err != nil {
 		return err
@@ -57,7 +54,36 @@ func (h *Handler) listSessions(c *call) error {
 	for i := range all {
 		all[i].Team = "" // a path
 	}
-	return c.reply(all)
+	return c.reply(append([]listed{}, all...))
+}
+
+func listedSessions(c *call, s *store.Store, whose store.Whose, offset, end int) (all []listed, _ error) {
+	sessions, err := s.Sessions(c.ctx, whose, end)
+	for _, session := range sessions[min(offset, len(sessions)):] {
+		all = append(all, listed{Session: session})
+	}
+	return all, err
+}
+
+func listedHits(c *call, s *store.Store, whose store.Whose, query string, offset, end int) (all []listed, _ error) {
+	hits, err := s.Search(c.ctx, whose, query, end)
+	var session store.Session
+	for _, hit := range hits[min(offset, len(hits)):] {
+		if err == nil && session.ID != hit.Session {
+			session, err = s.Find(c.ctx, whose, hit.Session)
+		}
+		all = append(all, listed{Session: session, Turn: hit.Turn, Excerpt: hit.Excerpt(query)})
+	}
+	return all, err
+}
+
+// number returns a parameter of the query that is a whole number from 0, or else the default.
+func (c *call) number(name string, otherwise int) int {
+	n, err := strconv.ParseUint(c.URL.Query().Get(name), 10, 31)
+	if err != nil {
+		return otherwise
+	}
+	return int(n)
 }
 
 // session returns the one in the path, if the caller may read it.
@@ -74,50 +100,58 @@ func (h *Handler) session(c *call) (store.Session, error) {
 	return session, err
 }
 
+// showSession gives a page of turns, by default the last, and the turn that is under way.
 func (h *Handler) showSession(c *call) error {
 	session, err := h.session(c)
 	if err != nil {
 		return err
 	}
-	last, err := strconv.Atoi(c.URL.Query().Get("through"))
-	if err != nil || last > session.Turns || last < 1 {
-		last = session.Turns
+	// The turn under way is read before the others, so that one which ends meanwhile is not missed.
+	running, errRunning := h.config.Store.Running(c.ctx, session.ID)
+	session, err = h.session(c)
+	if err := cmp.Or(errRunning, err); err != nil {
+		return err
 	}
+	last := min(cmp.Or(c.number("through", 0), session.Turns), session.Turns)
 	records, err := h.config.Store.Span(c.ctx, session.ID, last-aPage+1, last)
 	if err != nil {
 		return err
 	}
-	for i := range records {
+	calls := map[int][]toolCall{}
+	for i, r := range records {
+		if made := callsFor(c, r.Steps); made != nil {
+			calls[r.Turn] = made
+		}
+		if running != nil && running.Snapshot == r.Snapshot {
+			running = nil
+		}
 		redact(c, &records[i])
 	}
 	return c.reply(struct {
 		store.Session
 		Records []turn.Record `json:"records"`
-	}{session, records})
+		// Calls are by the turn's number.
+		Calls   map[int][]toolCall `json:"calls"`
+		Running *store.Running     `json:"running,omitempty"`
+	}{session, append([]turn.Record{}, records...), calls, running})
 }
 
-// redact takes from a record what the caller may not see, and from anyone's the words of a provider's or the store's errors.
+// redact takes from a record what only operators may see: its steps, and the words of a provider's or the store's errors.
 func redact(c *call, r *turn.Record) {
-	const failed = "it failed; usher inspect shows why"
+	if c.caller.Operator {
+		return
+	}
 	r.Route = routeFor(c, r.Route)
+	r.Steps = nil
+	r.Operator = ""
 	if r.Error != "" {
 		r.Error = r.PublicError().Message
 	}
 	for i, a := range r.Answers {
 		if a.Error != "" {
-			r.Answers[i].Error = cmp.Or(r.Error, failed)
+			r.Answers[i].Error = cmp.Or(r.Error, "it failed; an operator can see why")
 		}
 	}
-	if !c.caller.Operator {
-		r.Steps = nil
-		r.Operator = ""
-	}
-	turn.Walk(r.Steps, func(s *turn.Step) {
-		s.Route = routeFor(c, s.Route)
-		if s.Error != "" && s.Kind != turn.ToolStep {
-			s.Error = cmp.Or(r.Error, failed)
-		}
-	})
 }
 
 // turn returns the one in the path, with the summary that ends at it among its steps.
@@ -138,7 +172,6 @@ func (h *Handler) showTurn(c *call) error {
 	if err != nil {
 		return err
 	}
-	redact(c, r)
 	return c.reply(r)
 }
 

@@ -1,80 +1,54 @@
-import {api, hasToken, keepToken} from './api.js';
-import {benchView} from './bench.js';
-import {chatView} from './chat.js';
-import {act, alertOf, button, count, el, faint, field, fill} from './dom.js';
-import {waitingView} from './handoff.js';
-import {turnView} from './turn.js';
+// The page's frame: who is signed in, the navigation, and the view that the address names.
+import {BenchView} from './bench/view.js';
+import {ChatView} from './chat/view.js';
+import {TurnView} from './inspect/view.js';
+import {html, render} from './lib/view.js';
+import {RecentSessions} from './sessions/recent.js';
+import {SessionsView} from './sessions/view.js';
+import {SignInView} from './signin.js';
+import {canSignOut, me, signOut, startAccount} from './shared/account.js';
+import {address, links} from './shared/address.js';
+import {reachable} from './shared/api.js';
+import {Button, NotFound} from './shared/widgets.js';
 
-const main = document.querySelector('main'), nav = document.querySelector('nav');
-let me, shown = 0;
-
-async function sessionsView() {
-  const list = el('ul', {className: 'sessions'}), query = el('input', {type: 'search', id: 'query', autofocus: true});
-  const search = async () => {
-    const sessions = await api(`sessions?q=${encodeURIComponent(query.value)}`);
-    fill(list, sessions.map(s => el('li', {},
-      el('a', {href: `#/chat/${s.id}/${s.turn ?? ''}`}, s.match ?? (s.title || 'Untitled')),
-      faint([s.turn ? `turn ${s.turn}` : count(s.turns, 'turn'), new Date(s.updated).toLocaleString(), s.user !== me.user && s.user,
-        s.status === 'awaiting_approval' && 'awaiting approval', s.status === 'handed_off' && 'with a person'].filter(Boolean).join(' · ')))),
-    !sessions.length && faint(query.value ? 'No turn holds those words.' : 'There are no sessions yet.'));
-  };
-  await search();
-  return [me.operator && await waitingView(), el('form', {className: 'row', onsubmit: act(search)}, field('Search all turns', query), el('button', {}, 'Search')), list];
+function View() {
+  const {view, session, turn, query, visit} = address.value;
+  if (view === 'chat') return html`<${ChatView} key=${visit} id=${session} around=${turn} />`;
+  if (view === 'sessions' && me.value.stored) return html`<${SessionsView} key=${visit} query=${query} />`;
+  if (view === 'turn' && session) return html`<${TurnView} key=${visit} session=${session} number=${turn} />`;
+  if (view === 'routing' && me.value.operator) return html`<${BenchView} />`;
+  return html`<${NotFound}>There is no such view, or it is not open to you.<//>`;
 }
 
-function signInView() {
-  const token = el('input', {type: 'password', id: 'token', autocomplete: 'off', autofocus: true});
-  const submit = async () => {
-    const reply = await api('signin', {token: token.value.trim()}).catch(error => {
-      throw error.status === 401 ? new Error('That token is not valid.') : error;
-    });
-    keepToken(reply.token);
-    await show();
-    if (!me) throw new Error('That token is not valid.');
-  };
-  return [
-    el('h2', {}, 'Sign in'),
-    el('p', {}, 'Under ', el('code', {}, 'usher ui'), ', press Enter in its terminal for a new link. Under ', el('code', {}, 'usher serve'),
-      ', give a token from ', el('code', {}, 'usher tokens create'), '.'),
-    el('form', {className: 'row', onsubmit: act(submit)}, field('Token', token), el('button', {className: 'main'}, 'Sign in')),
-  ];
+function Navigation() {
+  const {view, session} = address.value;
+  const link = (name, href, label) => html`<a id=${`to-${name}`} href=${href} aria-current=${view === name && !session ? 'page' : null}>${label}</a>`;
+  return html`
+    <nav aria-label="Views">
+      ${link('chat', links.chat(), 'New chat')}
+      ${me.value.stored && link('sessions', links.sessions(), 'Sessions')}
+      ${me.value.operator && link('routing', links.routing(), 'Routing')}
+    </nav>
+    <div id="who" class="faint">${me.value.user} ${canSignOut() && html`<${Button} class="quiet" action=${signOut}>Sign out<//>`}</div>
+    ${me.value.stored && html`<${RecentSessions} />`}`;
 }
 
-async function signOut() {
-  await api('signout', {}).catch(error => {
-    if (error.status !== 401) throw error;
-  });
-  keepToken(null);
-  await show();
+function Unreachable() {
+  return html`
+    <p id="unreachable" role="alert">
+      usher cannot be reached, and this page keeps trying. If you have restarted <code>usher ui</code>, open the new link that it has printed.
+    </p>`;
 }
 
-async function identify() {
-  if (location.hash.startsWith('#code=')) {
-    const code = location.hash.slice('#code='.length);
-    history.replaceState(null, '', '#/chat');
-    await api('signin', {code}).then(reply => keepToken(reply.token), error => hasToken() || alertOf(error));
-  }
-  me = await api('me').catch(error => error.status === 401 ? null : Promise.reject(error));
-  nav.hidden = !me;
-  document.getElementById('to-sessions').hidden = !me?.stored;
-  document.getElementById('to-routing').hidden = !me?.operator;
-  fill(document.getElementById('who'), me?.user, me && hasToken() && button('Sign out', signOut, 'quiet'));
+function App() {
+  return html`
+    <header><h1>usher</h1>${me.value && html`<${Navigation} />`}</header>
+    <main>
+      ${!reachable.value && html`<${Unreachable} />`}
+      ${me.value === null && html`<${SignInView} />`}
+      ${me.value && html`<${View} key=${me.value.user} />`}
+    </main>`;
 }
 
-async function show() {
-  const mine = ++shown;
-  await identify();
-  const [, name = 'chat', session, turn] = location.hash.split('/');
-  const views = {chat: chatView, sessions: sessionsView, turn: turnView, routing: benchView};
-  const view = me ? await (views[name] ?? chatView)(me, session, Number(turn)) : signInView();
-  if (mine !== shown) return;
-  for (const link of nav.children) link.ariaCurrent = link.hash === `#/${name}` && !session ? 'page' : null;
-  fill(main, view);
-  (main.querySelector('.found') ?? main.querySelector('.turn:last-of-type'))?.scrollIntoView();
-  main.querySelector('[autofocus]')?.focus({preventScroll: true});
-}
-
-const refresh = () => { alertOf(null); show().catch(alertOf); };
-addEventListener('hashchange', refresh);
-document.getElementById('to-chat').onclick = () => { if (location.hash === '#/chat') refresh(); };
-refresh();
+startAccount();
+render(html`<${App} />`, document.getElementById('app'));

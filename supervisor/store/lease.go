@@ -90,6 +90,26 @@ func (s *Store) release(ctx context.Context, snapshot string) {
 	})
 }
 
+// Running is a turn that is under way. Its Input is "" if it goes on from a pause.
+type Running struct {
+	Snapshot string `json:"snapshot"`
+	Input    string `json:"input"`
+}
+
+// Running returns the turn that a session has under way in any process, or nil.
+func (s *Store) Running(ctx context.Context, session string) (*Running, error) {
+	pending, err := s.pending(ctx, `s.id = $1`, session)
+	if pending == nil || err != nil {
+		return nil, err
+	}
+	running := &Running{Snapshot: pending.SnapshotID}
+	found, err := s.on(ctx).get([]any{&running.Input}, `SELECT input FROM leases WHERE snapshot = $1`, running.Snapshot)
+	if !found {
+		return nil, err
+	}
+	return running, nil
+}
+
 // Abort asks the process that is taking a pending snapshot's turn to cancel it.
 func (s *Store) Abort(ctx context.Context, snapshot string) error {
 	err := s.change(ctx, `UPDATE leases SET aborted = TRUE WHERE snapshot = $1`, snapshot)

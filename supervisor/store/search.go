@@ -71,6 +71,11 @@ type Hit struct {
 	turn.Exchange
 }
 
+// Excerpt returns the part of the turn that a query has found.
+func (h Hit) Excerpt(query string) words.Excerpt {
+	return words.ExcerptOf(h.Input+" — "+h.Text(), query)
+}
+
 func scanHit(rows *sql.Rows) (h Hit, err error) {
 	h.Exchange, err = scanExchangeAnd(rows, &h.Session)
 	return h, err

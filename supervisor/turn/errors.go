@@ -96,6 +96,8 @@ func FaultOf(err error) Fault {
 		return fault(status.FailedPrecondition, ErrNotHandedOff.Error())
 	case errors.Is(err, ErrNotFound):
 		return fault(status.NotFound, "there is no such session, snapshot or turn")
+	case errors.Is(err, ErrBusy):
+		return fault(status.Aborted, "the session "+ErrBusy.Error())
 	case errors.Is(err, ErrHeadMoved):
 		return fault(status.Aborted, ErrHeadMoved.Error())
 	case errors.Is(err, context.Canceled), errors.Is(err, context.DeadlineExceeded):

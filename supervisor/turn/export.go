@@ -2,7 +2,12 @@ package turn
 
 import (
 	"fmt"
+	"io"
+	"regexp"
+	"strings"
 	"time"
+
+	"github.com/usher/usher/internal/text"
 
 	"github.com/usher/usher/agents"
 )
@@ -64,4 +69,25 @@ func ConversationOf(c agents.Case) (conversation Conversation, err error) {
 		}
 	}
 	return conversation, nil
+}
+
+// WriteMarkdown writes a session's messages as a page. It fences each, so that none can pose as another speaker or load an image.
+func WriteMarkdown(w io.Writer, session string, messages []agents.Message) {
+	backticks := regexp.MustCompile("`+")
+	unsafe := regexp.MustCompile(`[^\pL\pN _/.-]`)
+	fmt.Fprintf(w, "# Session %s\n", unsafe.ReplaceAllString(session, "?"))
+	for _, m := range messages {
+		fence := "```"
+		for _, run := range backticks.FindAllString(m.Text, -1) {
+			fence = max(fence, run+"`")
+		}
+		who := m.Role
+		if m.Agent != "" {
+			who = unsafe.ReplaceAllString(m.Agent, "?")
+		}
+		if len(m.Time) > len("2006-01-02T15:04") {
+			who += ", " + m.Time[:10] + " " + m.Time[11:16]
+		}
+		fmt.Fprintf(w, "\n## %s\n\n%stext\n%s\n%s\n", who, fence, strings.TrimRight(text.Plain(m.Text), "\n"), fence)
+	}
 }
