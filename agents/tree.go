@@ -64,10 +64,10 @@ func (t *Team) find(name string) (string, *Agent, error) {
 		if at == wanted {
 			return at, a, nil
 		}
-		all = append(all, at)
 	}
 	unaccented := words.Fold(wanted)
 	for at, a := range t.All() {
+		all = append(all, at)
 		if words.Fold(at) == unaccented || words.Fold(a.Name) == unaccented || slices.Contains(a.Aliases, wanted) {
 			namesakes = append(namesakes, at)
 			found = a

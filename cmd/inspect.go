@@ -80,27 +80,37 @@ func (a *app) listTurns(ctx context.Context, session store.Session, o inspectOpt
 	if !slices.Contains([]turn.Status{"", turn.OK, turn.Failed, turn.Cancelled, turn.AwaitingApproval, turn.HandedOff}, status) {
 		return usagef("--status is %q; want ok, failed, cancelled, awaiting_approval or handed_off", o.status)
 	}
-	records, err := a.store.Records(ctx, session.ID, 0)
-	records = slices.DeleteFunc(records, func(r turn.Record) bool {
+	isUnwanted := func(r turn.Record) bool {
 		named := slices.ContainsFunc(r.Agents(), func(path string) bool { return agents.Covers(agent, path) || strings.HasSuffix(path, "/"+agent) })
 		return agent != "" && !named || cmp.Or(by, r.Route.By) != r.Route.By || cmp.Or(status, r.Status) != r.Status
-	})
-	if err != nil || a.settings.json {
-		return errors.Join(err, printJSON(a.out, records...))
 	}
-	defer a.console.Note(fmt.Sprintf(`%s; "usher inspect %s TURN" explains one`, terminal.Plural(len(records), "turn"), terminal.ShortID(session.ID)))
-	return terminal.WriteNarrow(a.out, terminal.WidthOf(a.out.File), func(w io.Writer) error {
-		return terminal.Table(w, func(w io.Writer) {
-			fmt.Fprintln(w, "TURN\tAGENT\tROUTE\tTOKENS\tCOST\tTIME\tMESSAGE")
-			for _, r := range records {
-				r.Input = text.Line(r.Input, 80)
-				if r.Status != turn.OK {
-					r.Input = "[" + string(r.Status) + "] " + r.Input
-				}
-				fmt.Fprintf(w, "%d\t%s\t%s\t%d\t%s\t%s\t%s\n", r.Turn, cmp.Or(text.Line(strings.Join(r.Agents(), ", "), 40), "-"), cmp.Or(r.Route.By, "-"),
-					r.Usage.InputTokens+r.Usage.OutputTokens, terminal.Cost(r.Usage), terminal.Duration(r.TotalMS), r.Input)
+	listed := 0
+	err := a.printPages(ctx, session, func(w io.Writer, records []turn.Record) error {
+		records = slices.DeleteFunc(records, isUnwanted)
+		listed += len(records)
+		if a.settings.json || len(records) == 0 {
+			return printJSON(w, records...)
+		}
+		return terminal.WriteNarrow(w, terminal.WidthOf(a.out.File), func(w io.Writer) error { return printTurnTable(w, records) })
+	})
+	if err == nil && !a.settings.json {
+		a.console.Note(fmt.Sprintf(`%s; "usher inspect %s TURN" explains one`, terminal.Plural(listed, "turn"), terminal.ShortID(session.ID)))
+	}
+	return err
+}
+
+// printTurnTable has a heading of its own for each page of a long session, since each page's columns have their own widths.
+func printTurnTable(w io.Writer, records []turn.Record) error {
+	return terminal.Table(w, func(w io.Writer) {
+		fmt.Fprintln(w, "TURN\tAGENT\tROUTE\tTOKENS\tCOST\tTIME\tMESSAGE")
+		for _, r := range records {
+			message := text.Line(r.Input, 80)
+			if r.Status != turn.OK {
+				message = "[" + string(r.Status) + "] " + message
 			}
-		})
+			fmt.Fprintf(w, "%d\t%s\t%s\t%d\t%s\t%s\t%s\n", r.Turn, cmp.Or(text.Line(strings.Join(r.Agents(), ", "), 40), "-"), cmp.Or(r.Route.By, "-"),
+				r.Usage.InputTokens+r.Usage.OutputTokens, terminal.Cost(r.Usage), terminal.Duration(r.TotalMS), message)
+		}
 	})
 }
 

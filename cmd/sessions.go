@@ -1,6 +1,7 @@
 package cmd
 
 import (
+	"bufio"
 	"cmp"
 	"context"
 	"errors"
@@ -80,11 +81,31 @@ func (a *app) recordsOf(ctx context.Context, args []string) (store.Session, []tu
 }
 
 func (a *app) showSession(ctx context.Context, args []string) error {
-	_, records, err := a.recordsOf(ctx, args)
-	if err != nil || a.settings.json {
-		return errors.Join(err, printJSON(a.out, records...))
+	session, err := a.sessionNamed(ctx, cmp.Or(strings.Join(args, ""), a.settings.session))
+	if err != nil {
+		return err
 	}
-	terminal.PrintTurns(a.out, terminal.StyleFor(a.out.File), records)
+	style := terminal.StyleFor(a.out.File)
+	return a.printPages(ctx, session, func(w io.Writer, records []turn.Record) error {
+		if a.settings.json {
+			return printJSON(w, records...)
+		}
+		terminal.PrintTurns(w, style, records)
+		return nil
+	})
+}
+
+// printPages prints a session's turns as they are read, and stops if the output cannot be written.
+func (a *app) printPages(ctx context.Context, session store.Session, printPage func(io.Writer, []turn.Record) error) error {
+	w := bufio.NewWriter(a.out)
+	for records, err := range a.store.Pages(ctx, session) {
+		if err != nil {
+			return err
+		}
+		if err := cmp.Or(printPage(w, records), w.Flush()); err != nil {
+			return err
+		}
+	}
 	return nil
 }
 

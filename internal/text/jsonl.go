@@ -2,6 +2,7 @@ package text
 
 import (
 	"encoding/json"
+	"errors"
 	"fmt"
 	"io"
 	"strings"
@@ -21,10 +22,11 @@ func JSONLines[T any](name string, r io.Reader, each func(line int, value T) err
 			continue
 		}
 		var value T
-		if !json.Valid([]byte(line)) {
-			return fmt.Errorf("%s:%d: want one JSON object a line: %w", name, n, json.Unmarshal([]byte(line), &value))
+		err := Unmarshal([]byte(line), &value)
+		if _, isSyntax := errors.AsType[*json.SyntaxError](err); isSyntax {
+			err = fmt.Errorf("want one JSON object a line: %w", err)
 		}
-		if err := Unmarshal([]byte(line), &value); err != nil {
+		if err != nil {
 			return fmt.Errorf("%s:%d: %w", name, n, err)
 		}
 		if err := each(n, value); err != nil {

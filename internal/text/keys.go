@@ -3,6 +3,7 @@ package text
 import (
 	"cmp"
 	"encoding/json"
+	jsonv2 "encoding/json/v2"
 	"fmt"
 	"maps"
 	"reflect"
@@ -38,6 +39,10 @@ func isSlip(name, meant string) bool {
 
 // Unmarshal is [json.Unmarshal], and also fails for a key that is [Misspelt], at any depth.
 func Unmarshal(data []byte, into any) error {
+	// Without an unknown key none can be misspelt, and looking for those takes longer than the decoding.
+	if jsonv2.Unmarshal(data, into, json.DefaultOptionsV1(), jsonv2.RejectUnknownMembers(true)) == nil {
+		return nil
+	}
 	if err := json.Unmarshal(data, into); err != nil {
 		return err
 	}

@@ -78,14 +78,19 @@ func (stems Stems) Terms(s string) (terms []string) {
 		if Filler(word) {
 			continue
 		}
-		stem, ok := stems[word]
-		if !ok {
-			stem = Stem(word)
-			stems[word] = stem
-		}
-		terms = append(terms, stem)
+		terms = append(terms, stems.Stem(word))
 	}
 	return terms
+}
+
+// Stem is [Stem].
+func (stems Stems) Stem(word string) string {
+	stem, known := stems[word]
+	if !known {
+		stem = Stem(word)
+		stems[word] = stem
+	}
+	return stem
 }
 
 // Stem returns the English stem of a folded word.

@@ -62,6 +62,9 @@ var introduction = regexp.MustCompile(`^([^:：\n]{2,90}?)(?::\s+|：| [-–—]
 // withoutText takes a short text out of a message such as "summarize this: we land at 3pm", since it would mislead the router.
 func (d dialogue) withoutText(s sample) sample {
 	const likely = 0.7
+	if !strings.ContainsAny(s.instruction, ":：-–—") { // the pattern is slow, and a team may have many examples
+		return s
+	}
 	m := introduction.FindStringSubmatch(s.instruction)
 	if m != nil && d.Introduces.probability(m[1]) >= likely {
 		s.instruction = m[1]

@@ -41,7 +41,11 @@ func hash(h uint64, s string) uint64 {
 }
 
 // termsOf returns the sorted terms of a text, with repeats.
-func termsOf(instruction string) (terms []term) {
+func termsOf(instruction string) []term { return termsWith(words.Stems{}, instruction) }
+
+// termsWith is [termsOf] for one of many texts, which share their stems.
+func termsWith(stems words.Stems, instruction string) []term {
+	terms := make([]term, 0, 3*len(instruction))
 	previous := hash(hashStart, "^")
 	for _, word := range words.Split(instruction) {
 		word = strings.Map(func(r rune) rune {
@@ -50,7 +54,7 @@ func termsOf(instruction string) (terms []term) {
 			}
 			return r
 		}, word)
-		stem := words.Stem(word)
+		stem := stems.Stem(word)
 		own := hash(hashStart, stem)
 		terms = append(terms, own<<1|ofWords, hash(hash(previous, " "), stem)<<1|ofWords)
 		previous = own

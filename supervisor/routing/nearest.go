@@ -1,11 +1,14 @@
 package routing
 
 import (
-	"cmp"
+	"math"
 	"slices"
 
+	"github.com/viterin/vek"
 	"github.com/viterin/vek/vek32"
 
+	"github.com/usher/usher/internal/parallel"
+	"github.com/usher/usher/internal/words"
 	"github.com/usher/usher/supervisor/turn"
 )
 
@@ -19,29 +22,32 @@ type Neighbour struct {
 
 // Neighbours returns the n examples that are most like a message: in meaning if
 // there is an encoder, and otherwise in words.
-func (l *Local) Neighbours(message string, n int) (all []Neighbour) {
+func (l *Local) Neighbours(message string, n int) (nearest []Neighbour) {
 	s := l.dialogue.withoutText(sampleOf(message, turn.Conversation{}))
 	terms := slices.Compact(termsOf(s.instruction))
 	var vector []float32
 	if l.meaning != nil {
 		vector = l.meaning.centre(l.meaning.embed(s.instruction))
 	}
-	for _, examples := range l.examples() {
-		for _, e := range examples {
-			if e.source == "" {
-				continue
-			}
-			neighbour := Neighbour{Text: e.instruction, Agent: l.agents[e.class], Source: e.source}
-			if vector != nil && e.vector != nil {
-				neighbour.Similarity = float64(vek32.Dot(vector, e.vector))
+	examples := slices.DeleteFunc(slices.Concat(l.examples()...), func(e example) bool { return e.source == "" })
+	similarities := make([]float64, len(examples))
+	parallel.Ranges(len(examples), func(from, to int) {
+		stems := words.Stems{}
+		for i := from; i < to; i++ {
+			if e := examples[i]; vector != nil && e.vector != nil {
+				similarities[i] = float64(vek32.Dot(vector, e.vector))
 			} else {
-				neighbour.Similarity = overlap(terms, slices.Compact(termsOf(e.instruction)))
+				similarities[i] = overlap(terms, slices.Compact(termsWith(stems, e.instruction)))
 			}
-			all = append(all, neighbour)
 		}
+	})
+	for range min(n, len(examples)) {
+		best := vek.ArgMax(similarities)
+		e := examples[best]
+		nearest = append(nearest, Neighbour{Text: e.instruction, Agent: l.agents[e.class], Source: e.source, Similarity: similarities[best]})
+		similarities[best] = math.Inf(-1)
 	}
-	slices.SortStableFunc(all, func(a, b Neighbour) int { return cmp.Compare(b.Similarity, a.Similarity) })
-	return all[:min(n, len(all))]
+	return nearest
 }
 
 // overlap is the share of two sorted sets' terms that both have.

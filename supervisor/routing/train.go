@@ -7,6 +7,7 @@ import (
 	"strings"
 	"sync"
 
+	"github.com/usher/usher/internal/parallel"
 	"github.com/usher/usher/internal/words"
 	"github.com/usher/usher/supervisor/turn"
 
@@ -63,8 +64,8 @@ func (l *Local) fallback() int { return slices.Index(l.agents, l.roster.Default)
 
 // Train learns from the members' descriptions and the roster's cases, or finds the result in the cache.
 func Train(r Roster, cache Cache) *Local {
-	l := &Local{roster: r, exact: map[string]*example{}, support: make([]int, len(r.Members))}
-	var own layer
+	l := &Local{roster: r, exact: make(map[string]*example, len(r.Cases)), support: make([]int, len(r.Members))}
+	own := layer{examples: make([]example, 0, len(r.Members)+len(r.Cases))}
 	for i, m := range r.Members {
 		l.agents = append(l.agents, m.Name)
 		own.examples = append(own.examples, example{instruction: m.Description, class: i, weight: 1, source: m.Name + "'s description"})
@@ -162,9 +163,12 @@ func (l *Local) index(examples []example) {
 
 func termsOfAll(examples []example) [][]term {
 	texts := make([][]term, len(examples))
-	for i, e := range examples {
-		texts[i] = termsOf(e.instruction)
-	}
+	parallel.Ranges(len(examples), func(from, to int) {
+		stems := words.Stems{}
+		for i := from; i < to; i++ {
+			texts[i] = termsWith(stems, examples[i].instruction)
+		}
+	})
 	return texts
 }
 
@@ -175,18 +179,21 @@ func (l *Local) inputsOf(examples []example, v vocabulary, deep bool) []labelled
 
 func (l *Local) inputsWith(examples []example, terms [][]term, v vocabulary, deep bool) []labelled {
 	inputs := make([]labelled, len(examples))
-	for i, e := range examples {
-		r := l.read(e.sample, terms[i])
-		if deep {
-			r.vector = e.vector
-			r.deep = true
+	parallel.Ranges(len(examples), func(from, to int) {
+		for i := from; i < to; i++ {
+			e := examples[i]
+			r := l.read(e.sample, terms[i])
+			if deep {
+				r.vector = e.vector
+				r.deep = true
+			}
+			features, _ := v.vector(r.sample, r.terms)
+			inputs[i] = labelled{features: slices.Clone(features), vector: r.vector, class: e.class}
+			if l.own != nil {
+				inputs[i].offset = l.weigh(r).logits
+			}
 		}
-		features, _ := v.vector(r.sample, r.terms)
-		inputs[i] = labelled{features: slices.Clone(features), vector: r.vector, class: e.class}
-		if l.own != nil {
-			inputs[i].offset = l.weigh(r).logits
-		}
-	}
+	})
 	return inputs
 }
 

@@ -5,6 +5,7 @@ import (
 	"database/sql"
 	"errors"
 	"fmt"
+	"iter"
 	"math"
 	"slices"
 	"time"
@@ -203,6 +204,19 @@ func (s *Store) Head(ctx context.Context, session string) (*turn.Record, error) 
 // Records returns the records of a session's turns after turn n, up to its head.
 func (s *Store) Records(ctx context.Context, session string, n int) ([]turn.Record, error) {
 	return s.Span(ctx, session, n+1, math.MaxInt32)
+}
+
+// Pages returns a session's records a page at a time, so that a long one can be shown before it has all been read.
+func (s *Store) Pages(ctx context.Context, session Session) iter.Seq2[[]turn.Record, error] {
+	const turnsAPage = 500
+	return func(yield func([]turn.Record, error) bool) {
+		for from := 1; from <= session.Turns; from += turnsAPage {
+			page, err := s.Span(ctx, session.ID, from, min(from+turnsAPage-1, session.Turns))
+			if !yield(page, err) || err != nil {
+				return
+			}
+		}
+	}
 }
 
 // Span returns the records of a session's turns from one to another.
