@@ -152,11 +152,11 @@ func (t *Team) Save(changes []Change) error {
 
 // split returns a prompt file's opening, its front matter and all from the closing line on.
 func split(content string) (before, front, after string) {
-	start := opening.FindStringIndex(content)
+	start := opening().FindStringIndex(content)
 	if start == nil {
 		return "---\n", "", "---\n" + content
 	}
-	closed := closing.FindStringIndex(content[start[1]:])
+	closed := closing().FindStringIndex(content[start[1]:])
 	if closed == nil { // the file has been broken since it was loaded, and stays so
 		return content, "", ""
 	}
@@ -223,6 +223,6 @@ func flowList(items []string) *yaml.Node {
 // setBody replaces the prompt, and keeps the comments that were in it.
 func setBody(content, body string) string {
 	before, front, after := split(content)
-	parts := append(comment.FindAllString(after, -1), strings.ReplaceAll(body, "{{", `\{{`))
+	parts := append(comment().FindAllString(after, -1), strings.ReplaceAll(body, "{{", `\{{`))
 	return before + front + "---\n" + strings.Join(parts, "\n") + "\n"
 }

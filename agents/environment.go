@@ -5,17 +5,18 @@ import (
 	"fmt"
 	"maps"
 	"os"
-	"regexp"
 	"strings"
+
+	"github.com/usher/usher/internal/lazy"
 )
 
-var reference = regexp.MustCompile(`\$\{(?:env:)?(\w+)(:-[^}]*)?\}`)
+var reference = lazy.Regexp(`\$\{(?:env:)?(\w+)(:-[^}]*)?\}`)
 
 // expand fills in ${NAME} and ${NAME:-default} from the environment.
 func expand(values ...*string) (err error) {
 	for _, value := range values {
-		*value = reference.ReplaceAllStringFunc(*value, func(s string) string {
-			m := reference.FindStringSubmatch(s)
+		*value = reference().ReplaceAllStringFunc(*value, func(s string) string {
+			m := reference().FindStringSubmatch(s)
 			setting, set := os.LookupEnv(m[1])
 			if !set && m[2] == "" {
 				err = fmt.Errorf("the environment variable %s is not set", m[1])
@@ -40,7 +41,7 @@ func expandedCopy(settings map[string]string) (_ map[string]string, err error) {
 func secretsIn(settings ...map[string]string) (secrets []string) {
 	for _, each := range settings {
 		for _, value := range each {
-			for _, m := range reference.FindAllStringSubmatch(value, -1) {
+			for _, m := range reference().FindAllStringSubmatch(value, -1) {
 				secrets = append(secrets, os.Getenv(m[1]))
 			}
 		}

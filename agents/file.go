@@ -4,12 +4,12 @@ import (
 	"cmp"
 	"fmt"
 	"path/filepath"
-	"regexp"
 	"slices"
 	"strings"
 
 	"go.yaml.in/yaml/v3"
 
+	"github.com/usher/usher/internal/lazy"
 	"github.com/usher/usher/internal/strict"
 	"github.com/usher/usher/internal/text"
 )
@@ -72,7 +72,7 @@ func (l *loader) promptAgent(fileName, name string) {
 	}
 	// A file that was written for Genkit seldom has a description.
 	if text.Blank(a.Description) && a.Instructions != "" && f.has("input", "output", "model", "config") {
-		a.Description = text.Line(name+": "+mustache.ReplaceAllString(a.Instructions, " "), 200)
+		a.Description = text.Line(name+": "+mustache().ReplaceAllString(a.Instructions, " "), 200)
 		l.notef("%s: there is no description, so %s is routed to by the start of its prompt; write one", shown, name)
 	}
 	for _, tool := range f.tools {
@@ -83,7 +83,7 @@ func (l *loader) promptAgent(fileName, name string) {
 	l.addAgent(fileName, f, err != nil)
 }
 
-var mustache = regexp.MustCompile(`(?s)\{\{.*?\}\}+`)
+var mustache = lazy.Regexp(`(?s)\{\{.*?\}\}+`)
 
 // markdownAgent reads a Markdown file that is an agent, as Claude Code keeps them. Its body is no template.
 func (l *loader) markdownAgent(fileName string) {
@@ -163,7 +163,7 @@ func (l *loader) checkKind(f *agentFile) {
 			l.fault(f.errorAt(key, "an agent with %s calls no model, and so cannot have %s", kinds[0], key))
 		}
 	}
-	if !text.Blank(comment.ReplaceAllString(f.body, "")) {
+	if !text.Blank(comment().ReplaceAllString(f.body, "")) {
 		l.notef("%s:%d: the prompt is passed over, since an agent with %s calls no model", f.path, f.bodyLine, kinds[0])
 	}
 	f.agent.Instructions = ""

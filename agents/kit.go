@@ -11,6 +11,7 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+	"sync"
 
 	"github.com/firebase/genkit/go/ai"
 	"go.yaml.in/yaml/v3"
@@ -27,7 +28,9 @@ const mostSkillBytes = 240 << 10
 
 // kit is what a team's agents may list as tools. A nested team starts from a copy of its parent's.
 type kit struct {
-	given   []ai.Tool
+	given []ai.Tool
+	// clock makes the time tools once, since their schemas are slow to derive.
+	clock   func() []ai.Tool
 	files   tools.Files
 	search  tools.Search
 	weather tools.Weather
@@ -40,7 +43,7 @@ type kit struct {
 }
 
 func newKit(dir string, given []ai.Tool) kit {
-	return kit{given: given, files: tools.Files{Root: filepath.Join(dir, "files"), Guarded: dir}, servers: map[string]tools.Server{}}
+	return kit{given: given, clock: sync.OnceValue(tools.Time), files: tools.Files{Root: filepath.Join(dir, "files"), Guarded: dir}, servers: map[string]tools.Server{}}
 }
 
 // tool makes only the one that is asked for, since a schema takes a while to derive.
@@ -56,7 +59,7 @@ func (k kit) tool(name string) ai.Tool {
 
 func (k kit) groups() []func() []ai.Tool {
 	return []func() []ai.Tool{
-		func() []ai.Tool { return k.given }, tools.Time, k.files.Tools, tools.Artifacts,
+		func() []ai.Tool { return k.given }, k.clock, k.files.Tools, tools.Artifacts,
 		func() []ai.Tool {
 			return []ai.Tool{tools.Calculator(), k.weather.Tool(), k.search.Tool(), tools.Skills(k.skills)}
 		},

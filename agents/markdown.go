@@ -6,7 +6,6 @@ import (
 	"io"
 	"io/fs"
 	"path"
-	"regexp"
 	"slices"
 	"strconv"
 	"strings"
@@ -15,17 +14,18 @@ import (
 
 	"go.yaml.in/yaml/v3"
 
+	"github.com/usher/usher/internal/lazy"
 	"github.com/usher/usher/internal/text"
 )
 
 var (
-	nameKey        = regexp.MustCompile(`(?im)^["']?name["']?\s*:`)
-	descriptionKey = regexp.MustCompile(`(?im)^["']?description["']?\s*:[ \t]*`)
+	nameKey        = lazy.Regexp(`(?im)^["']?name["']?\s*:`)
+	descriptionKey = lazy.Regexp(`(?im)^["']?description["']?\s*:[ \t]*`)
 	// laterKey ends a description that is not valid YAML, whose own lines may start with "user:" and the like.
-	laterKey = regexp.MustCompile(`(?im)^(name|tools|disallowedTools|model|color|permissionMode|maxTurns|skills|mcpServers|hooks|memory|effort|aliases)\s*:`)
+	laterKey = lazy.Regexp(`(?im)^(name|tools|disallowedTools|model|color|permissionMode|maxTurns|skills|mcpServers|hooks|memory|effort|aliases)\s*:`)
 
-	firstExample = regexp.MustCompile(`(?is)(\s*examples?( include)?:?[\s-]*)?<example>.*`)
-	userSays     = regexp.MustCompile(`(?is)\buser:\s*["'“](.+?)["'”]\s*(?:assistant:|<)`)
+	firstExample = lazy.Regexp(`(?is)(\s*examples?( include)?:?[\s-]*)?<example>.*`)
+	userSays     = lazy.Regexp(`(?is)\buser:\s*["'“](.+?)["'”]\s*(?:assistant:|<)`)
 )
 
 // agentKeysIn reports which of an agent's two keys a Markdown file has in its front matter. A skill has the same, and is no agent.
@@ -36,12 +36,12 @@ func agentKeysIn(files fs.FS, name string) (hasName, hasDescription bool) {
 	data, _ := fs.ReadFile(files, name)                          // what cannot be read has no keys
 	decoded, _ := io.ReadAll(text.Decode(bytes.NewReader(data))) // a file in another encoding is refused once it is known to be an agent
 	content := text.Newlines(string(decoded))
-	start := opening.FindStringIndex(content)
+	start := opening().FindStringIndex(content)
 	if start == nil {
 		return false, false
 	}
-	front := closing.Split(content[start[1]:], 2)[0]
-	return nameKey.MatchString(front), descriptionKey.MatchString(front)
+	front := closing().Split(content[start[1]:], 2)[0]
+	return nameKey().MatchString(front), descriptionKey().MatchString(front)
 }
 
 // isMarkdownAgentFile reports whether a file is an agent as Claude Code keeps them.
@@ -52,8 +52,8 @@ func isMarkdownAgentFile(files fs.FS, name string) bool {
 
 // withValidYAML returns a Markdown agent with its description quoted, if YAML would refuse or shorten that. Claude Code writes it bare.
 func withValidYAML(content string) string {
-	start := opening.FindStringIndex(content)[1]
-	end := closing.FindStringIndex(content[start:])
+	start := opening().FindStringIndex(content)[1]
+	end := closing().FindStringIndex(content[start:])
 	if end == nil {
 		return content
 	}
@@ -62,7 +62,7 @@ func withValidYAML(content string) string {
 
 // quoteDescription leaves each other line of the front matter at its number.
 func quoteDescription(front string) string {
-	key := descriptionKey.FindStringIndex(front)
+	key := descriptionKey().FindStringIndex(front)
 	if key == nil {
 		return front
 	}
@@ -75,7 +75,7 @@ func quoteDescription(front string) string {
 	case valid && !strings.Contains(written, "\n<example>"):
 		written = firstLine + "\n"
 	default:
-		written = laterKey.Split(written, 2)[0]
+		written = laterKey().Split(written, 2)[0]
 	}
 	return front[:key[1]] + strconv.Quote(strings.TrimSpace(written)) + strings.Repeat("\n", strings.Count(written, "\n")) + front[key[1]+len(written):]
 }
@@ -83,10 +83,10 @@ func quoteDescription(front string) string {
 // takeExamples moves what the user says in a description's <example> blocks to the agent's examples.
 func takeExamples(a *Agent) {
 	description := strings.NewReplacer(`\\n`, "\n", `\n`, "\n", `\"`, `"`).Replace(a.Description)
-	for _, m := range userSays.FindAllStringSubmatch(firstExample.FindString(description), -1) {
+	for _, m := range userSays().FindAllStringSubmatch(firstExample().FindString(description), -1) {
 		a.Examples = append(a.Examples, m[1])
 	}
-	if short := firstExample.ReplaceAllString(description, ""); !text.Blank(short) {
+	if short := firstExample().ReplaceAllString(description, ""); !text.Blank(short) {
 		a.Description = short
 	}
 }
@@ -129,13 +129,13 @@ func (l *loader) giveMarkdownTools(file *promptFile, a *Agent, listed, disallowe
 // commaList reads a YAML list, or names with commas between them.
 type commaList []string
 
-var listedName = regexp.MustCompile(`[^,\s(][^,(]*(\([^)]*\))?`)
+var listedName = lazy.Regexp(`[^,\s(][^,(]*(\([^)]*\))?`)
 
 func (c *commaList) UnmarshalYAML(node *yaml.Node) error {
 	if node.Kind != yaml.ScalarNode {
 		return node.Decode((*[]string)(c))
 	}
-	for _, name := range listedName.FindAllString(node.Value, -1) {
+	for _, name := range listedName().FindAllString(node.Value, -1) {
 		*c = append(*c, strings.TrimSpace(name))
 	}
 	return nil

@@ -3,19 +3,19 @@ package agents
 import (
 	"crypto/sha256"
 	"fmt"
-	"regexp"
 	"slices"
 	"strings"
 	"unicode/utf8"
 
 	"golang.org/x/text/unicode/norm"
 
+	"github.com/usher/usher/internal/lazy"
 	"github.com/usher/usher/internal/words"
 )
 
 const longestName = 60
 
-var validName = regexp.MustCompile(`^[\pL\pN][\pL\pM\pN_-]*$`)
+var validName = lazy.Regexp(`^[\pL\pN][\pL\pM\pN_-]*$`)
 
 const nameRule = "a name has up to 60 letters, digits, _ and -, in lower case"
 
@@ -27,22 +27,22 @@ func NormalName(name string) string {
 
 // CheckName fails if no agent can have the name.
 func CheckName(name string) error {
-	if !validName.MatchString(name) || utf8.RuneCountInString(name) > longestName || name != NormalName(name) {
+	if !validName().MatchString(name) || utf8.RuneCountInString(name) > longestName || name != NormalName(name) {
 		return fmt.Errorf("%q cannot be an agent's name: %s", name, nameRule)
 	}
 	return nil
 }
 
-var notForTools = regexp.MustCompile(`[^a-z0-9_-]+`)
+var notForTools = lazy.Regexp(`[^a-z0-9_-]+`)
 
 // ToolName is the name under which an agent is offered as a tool. Providers take only 64 ASCII characters,
 // so any other name loses its accents and gains a hash, which keeps two such names apart.
 func ToolName(agent string) string {
-	if !notForTools.MatchString(agent) {
+	if !notForTools().MatchString(agent) {
 		return "ask_" + agent
 	}
 	const longest = 53
-	plain := notForTools.ReplaceAllString(words.Fold(agent), "")
+	plain := notForTools().ReplaceAllString(words.Fold(agent), "")
 	return fmt.Sprintf("ask_%.*s_%.3x", longest, plain, sha256.Sum256([]byte(agent)))
 }
 

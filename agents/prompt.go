@@ -2,10 +2,10 @@ package agents
 
 import (
 	"fmt"
-	"regexp"
 	"slices"
 	"strings"
 
+	"github.com/usher/usher/internal/lazy"
 	"github.com/usher/usher/internal/strict"
 )
 
@@ -31,18 +31,18 @@ func (f *promptFile) errorAt(key, format string, args ...any) error {
 }
 
 var (
-	opening = regexp.MustCompile(`\A(?:\s*#[^\n]*\n)*\s*---[ \t]*\n`)
-	closing = regexp.MustCompile(`(?m)^---[ \t]*$`)
-	comment = regexp.MustCompile(`(?s)\{\{!--.*?--\}\}|\{\{!.*?\}\}`)
+	opening = lazy.Regexp(`\A(?:\s*#[^\n]*\n)*\s*---[ \t]*\n`)
+	closing = lazy.Regexp(`(?m)^---[ \t]*$`)
+	comment = lazy.Regexp(`(?s)\{\{!--.*?--\}\}|\{\{!.*?\}\}`)
 	// harmless are the parts of a template that need no data: comments and the system role.
-	harmless = regexp.MustCompile(comment.String() + `|\{\{\s*role\s+["']system["']\s*\}\}`)
-	variable = regexp.MustCompile(`(^|[^\\])\{\{`)
+	harmless = lazy.Regexp(comment().String() + `|\{\{\s*role\s+["']system["']\s*\}\}`)
+	variable = lazy.Regexp(`(^|[^\\])\{\{`)
 )
 
 // parseFront reads the front matter into the given fields. With faults in single keys, it returns both the file and them.
 func parseFront(path, content string, into fields) (*promptFile, error) {
 	f := &promptFile{path: path, body: content, bodyLine: 1}
-	start := opening.FindStringIndex(content)
+	start := opening().FindStringIndex(content)
 	if start == nil {
 		if key, _, _ := strings.Cut(strings.TrimSpace(content), ":"); into.Has(key) {
 			return nil, fmt.Errorf("%s:1: the front matter needs a line of --- before it and after it", path)
@@ -51,7 +51,7 @@ func parseFront(path, content string, into fields) (*promptFile, error) {
 	}
 	// Blank lines in place of the opening keep YAML's line numbers the file's.
 	skipped := strings.Repeat("\n", strings.Count(content[:start[1]], "\n"))
-	end := closing.FindStringIndex(content[start[1]:])
+	end := closing().FindStringIndex(content[start[1]:])
 	if end == nil {
 		return nil, fmt.Errorf("%s:%d: the front matter never ends; close it with a line of ---", path, len(skipped))
 	}
@@ -67,9 +67,9 @@ func parseFront(path, content string, into fields) (*promptFile, error) {
 
 // plainBody returns a body that is no template as its text. At is where it has a template's braces, or -1.
 func plainBody(body string) (plain string, at int) {
-	blanked := harmless.ReplaceAllStringFunc(body, func(s string) string { return strings.Repeat(" ", len(s)) })
-	if found := variable.FindStringIndex(blanked); found != nil {
+	blanked := harmless().ReplaceAllStringFunc(body, func(s string) string { return strings.Repeat(" ", len(s)) })
+	if found := variable().FindStringIndex(blanked); found != nil {
 		return "", found[1]
 	}
-	return strings.ReplaceAll(strings.TrimSpace(harmless.ReplaceAllString(body, "")), `\{{`, "{{"), -1
+	return strings.ReplaceAll(strings.TrimSpace(harmless().ReplaceAllString(body, "")), `\{{`, "{{"), -1
 }

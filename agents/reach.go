@@ -5,11 +5,11 @@ import (
 	"fmt"
 	"maps"
 	"path/filepath"
-	"regexp"
 	"slices"
 	"strconv"
 	"strings"
 
+	"github.com/usher/usher/internal/lazy"
 	"github.com/usher/usher/internal/text"
 )
 
@@ -26,7 +26,7 @@ func (l *loader) reaches(format string, args ...any) {
 // noteVariables notes the environment variables that a setting reads.
 func (l *loader) noteVariables(use string, values ...string) {
 	for _, value := range values {
-		for _, m := range reference.FindAllStringSubmatch(value, -1) {
+		for _, m := range reference().FindAllStringSubmatch(value, -1) {
 			l.reaches("reads $%s, for %s", m[1], use)
 		}
 	}
@@ -103,13 +103,13 @@ func (l *loader) noteServer(name string, e serverEntry) {
 	l.noteVariables(describe("the MCP server "+name, e.URL), append(values, environment...)...)
 }
 
-var plainWord = regexp.MustCompile(`^[\w@%+=:,./${}-]+$`)
+var plainWord = lazy.Regexp(`^[\w@%+=:,./${}-]+$`)
 
 // quoteAll writes words so that none can hide in another, or among a terminal's own codes.
 func quoteAll(words []string) string {
 	quoted := slices.Clone(words)
 	for i, word := range words {
-		if !plainWord.MatchString(word) {
+		if !plainWord().MatchString(word) {
 			quoted[i] = strconv.Quote(word)
 		}
 	}

@@ -8,10 +8,10 @@ import (
 	"os"
 	"path"
 	"path/filepath"
-	"regexp"
 	"slices"
 	"strings"
 
+	"github.com/usher/usher/internal/lazy"
 	"github.com/usher/usher/internal/text"
 )
 
@@ -122,14 +122,14 @@ func (e *editor) renameAmong(team *Team, folder, old, name string) {
 	}
 }
 
-var toolMention = regexp.MustCompile(`\bask_[\w-]*\w`)
+var toolMention = lazy.Regexp(`\bask_[\w-]*\w`)
 
 // RenameTool changes the mentions of one agent's tool in a routing prompt to another's.
 func RenameTool(prompt, old, name string) string {
 	if old == name {
 		return prompt
 	}
-	return toolMention.ReplaceAllStringFunc(prompt, func(tool string) string {
+	return toolMention().ReplaceAllStringFunc(prompt, func(tool string) string {
 		if tool == ToolName(old) {
 			return ToolName(name)
 		}
@@ -138,7 +138,7 @@ func RenameTool(prompt, old, name string) string {
 }
 
 // agentKey matches a case's or a message's agent. Inside a text the quotes would be escaped, and would not match.
-var agentKey = regexp.MustCompile(`([{,]\s*"(?i:agent)"\s*:\s*)("[^"]*"|\[[^\]]*\])`)
+var agentKey = lazy.Regexp(`([{,]\s*"(?i:agent)"\s*:\s*)("[^"]*"|\[[^\]]*\])`)
 
 // relabel changes the cases of each team that holds the agent at a path, and leaves the rest of each line as it is written.
 func (e *editor) relabel(old, name string) {
@@ -147,9 +147,9 @@ func (e *editor) relabel(old, name string) {
 	for {
 		for _, file := range []string{casesFile, heldOutFile} {
 			e.edit(path.Join(folder, file), func(s string) string {
-				return agentKey.ReplaceAllStringFunc(s, func(pair string) string {
-					m := agentKey.FindStringSubmatch(pair)
-					return m[1] + jsonString.ReplaceAllStringFunc(m[2], func(written string) string { return team.relabelled(written, old, name) })
+				return agentKey().ReplaceAllStringFunc(s, func(pair string) string {
+					m := agentKey().FindStringSubmatch(pair)
+					return m[1] + jsonString().ReplaceAllStringFunc(m[2], func(written string) string { return team.relabelled(written, old, name) })
 				})
 			})
 		}

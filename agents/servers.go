@@ -12,13 +12,13 @@ import (
 	"fmt"
 	"net/url"
 	"os"
-	"regexp"
 	"slices"
 	"strconv"
 	"strings"
 
 	"go.yaml.in/yaml/v3"
 
+	"github.com/usher/usher/internal/lazy"
 	"github.com/usher/usher/internal/strict"
 	"github.com/usher/usher/tools"
 )
@@ -44,7 +44,7 @@ func (l *loader) serversFile(name string) error {
 		return fmt.Errorf("%s: bad JSON: %s", shown, strings.TrimPrefix(err.Error(), "hujson: "))
 	}
 	var document yaml.Node
-	err = yaml.Unmarshal([]byte(jsonString.ReplaceAllStringFunc(strings.ReplaceAll(string(plain), "\t", " "), requote)), &document)
+	err = yaml.Unmarshal([]byte(jsonString().ReplaceAllStringFunc(strings.ReplaceAll(string(plain), "\t", " "), requote)), &document)
 	if err != nil {
 		return fmt.Errorf("%s: %w", shown, err)
 	}
@@ -80,7 +80,7 @@ func serversIn(file *yaml.Node) *yaml.Node {
 	return bare
 }
 
-var jsonString = regexp.MustCompile(`"(?:[^"\\\n]|\\.)*"`)
+var jsonString = lazy.Regexp(`"(?:[^"\\\n]|\\.)*"`)
 
 // requote spares the YAML reader, which knows the lines, the two escapes that only JSON has.
 func requote(quoted string) string {
@@ -91,13 +91,13 @@ func requote(quoted string) string {
 	return strconv.Quote(s)
 }
 
-var notInServerName = regexp.MustCompile(`[^a-z0-9_-]+|[_-]{2,}`)
+var notInServerName = lazy.Regexp(`[^a-z0-9_-]+|[_-]{2,}`)
 
 // serverName is a server's name as agents list it. Other clients allow spaces, dots and slashes there.
 func serverName(written string) string {
 	name := strings.ToLower(written)
-	for notInServerName.MatchString(name) {
-		name = notInServerName.ReplaceAllString(name, "-")
+	for notInServerName().MatchString(name) {
+		name = notInServerName().ReplaceAllString(name, "-")
 	}
 	return strings.Trim(name, "_-")
 }
@@ -186,8 +186,8 @@ func (l *loader) readServer(shown string, node *yaml.Node) (serverEntry, error) 
 }
 
 var (
-	editorInput   = regexp.MustCompile(`\$\{input:([^}]+)\}`)
-	notInVariable = regexp.MustCompile(`\W`)
+	editorInput   = lazy.Regexp(`\$\{input:([^}]+)\}`)
+	notInVariable = lazy.Regexp(`\W`)
 )
 
 // withEditorVariables fills in VS Code's variables. What that would ask its user for, as ${input:api-key}, comes from $API_KEY.
@@ -196,8 +196,8 @@ func (l *loader) withEditorVariables(value string) string {
 	separator := string(filepath.Separator)
 	value = strings.NewReplacer("${workspaceFolder}", l.team.Dir, "${workspaceRoot}", l.team.Dir, "${workspaceFolderBasename}", filepath.Base(l.team.Dir),
 		"${userHome}", home, "${pathSeparator}", separator, "${/}", separator).Replace(value)
-	return editorInput.ReplaceAllStringFunc(value, func(input string) string {
-		return "${" + strings.ToUpper(notInVariable.ReplaceAllString(editorInput.FindStringSubmatch(input)[1], "_")) + "}"
+	return editorInput().ReplaceAllStringFunc(value, func(input string) string {
+		return "${" + strings.ToUpper(notInVariable().ReplaceAllString(editorInput().FindStringSubmatch(input)[1], "_")) + "}"
 	})
 }
 

@@ -6,13 +6,13 @@ import (
 	"encoding/json"
 	"fmt"
 	"maps"
-	"regexp"
 	"strings"
 
 	"github.com/google/dotprompt/go/dotprompt"
 	"github.com/mbleigh/raymond"
 
 	"github.com/usher/usher/internal/crash"
+	"github.com/usher/usher/internal/lazy"
 	"github.com/usher/usher/internal/text"
 	"github.com/usher/usher/tools"
 )
@@ -51,8 +51,8 @@ type Prompt struct {
 type Example struct{ Message, Reply string }
 
 var (
-	hasVariables = regexp.MustCompile(`\{\{[^}]*@(?:state|team)`)
-	anyPointer   = regexp.MustCompile(`\[[^\[\]\n]+: see the user's message\]`)
+	hasVariables = lazy.Regexp(`\{\{[^}]*@(?:state|team)`)
+	anyPointer   = lazy.Regexp(`\[[^\[\]\n]+: see the user's message\]`)
 )
 
 // pointerTo stands for an input that has no value. The message itself would make the user's words a part of the instructions.
@@ -60,7 +60,7 @@ func pointerTo(input string) string { return "[" + input + ": see the user's mes
 
 // Prompt returns the instructions with the session's state and the team filled in. Both stay text, whatever they hold.
 func (a *Agent) Prompt(state json.RawMessage, team *Team) (Prompt, error) {
-	if a.Template == nil && !hasVariables.MatchString(a.Instructions) {
+	if a.Template == nil && !hasVariables().MatchString(a.Instructions) {
 		return Prompt{System: a.Instructions}, nil
 	}
 	if before, after, _ := strings.Cut(a.Instructions, "{{@team}}"); !strings.Contains(before+after, "{{") && before != a.Instructions {
@@ -139,7 +139,7 @@ func splitRoles(rendered, mark string) (p Prompt) {
 		}
 	}
 	p.After = asked
-	if around := anyPointer.Split(asked, -1); len(around) == 2 {
+	if around := anyPointer().Split(asked, -1); len(around) == 2 {
 		p.Before = strings.TrimSpace(around[0])
 		p.After = strings.TrimSpace(around[1])
 	}

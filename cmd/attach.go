@@ -8,13 +8,13 @@ import (
 	"io"
 	"os"
 	"path/filepath"
-	"regexp"
 	"strings"
 
 	"github.com/dustin/go-humanize"
 	"github.com/spf13/cobra"
 
 	"github.com/usher/usher/cmd/terminal"
+	"github.com/usher/usher/internal/lazy"
 	"github.com/usher/usher/internal/text"
 	"github.com/usher/usher/supervisor/turn"
 )
@@ -78,14 +78,14 @@ func (c *chat) attachFile(_ context.Context, w io.Writer, typed string) error {
 	return nil
 }
 
-var escapedInPath = regexp.MustCompile(`\\([ '"()&;\[\]])`)
+var escapedInPath = lazy.Regexp(`\\([ '"()&;\[\]])`)
 
 // typedPath reads a path as a shell would, since a terminal quotes or escapes that of a file that is dropped on it.
 func typedPath(typed string) string {
 	if _, err := os.Stat(typed); err == nil {
 		return typed
 	}
-	path := escapedInPath.ReplaceAllString(strings.Trim(typed, `"'`), "$1")
+	path := escapedInPath().ReplaceAllString(strings.Trim(typed, `"'`), "$1")
 	if home, err := os.UserHomeDir(); err == nil && strings.HasPrefix(path, "~/") {
 		return filepath.Join(home, path[1:])
 	}

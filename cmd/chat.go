@@ -183,7 +183,7 @@ func (c *chat) messageOf(e terminal.Entry) supervisor.Message {
 	c.files = nil
 	if !e.Pasted {
 		m.Agent, m.Text = c.supervisor.Team().Mention(e.Text)
-		if rest, escaped := strings.CutPrefix(m.Text, "/"); escaped && slashWord.MatchString(rest) {
+		if rest, escaped := strings.CutPrefix(m.Text, "/"); escaped && slashWord().MatchString(rest) {
 			m.Text = rest
 		}
 	}

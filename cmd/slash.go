@@ -5,12 +5,12 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"regexp"
 	"slices"
 	"strings"
 
 	"github.com/charmbracelet/x/ansi"
 
+	"github.com/usher/usher/internal/lazy"
 	"github.com/usher/usher/internal/text"
 	"github.com/usher/usher/supervisor"
 	"github.com/usher/usher/supervisor/store"
@@ -64,7 +64,7 @@ func (c *chat) completions() (lines []string) {
 }
 
 // slashWord leaves out paths such as /etc/hosts, which a message may start with.
-var slashWord = regexp.MustCompile(`(?s)^/([A-Za-z][\w-]*)(?:\s+(.*))?$`)
+var slashWord = lazy.Regexp(`(?s)^/([A-Za-z][\w-]*)(?:\s+(.*))?$`)
 
 // commandIn returns the command that was typed, if one was.
 func (c *chat) commandIn(e terminal.Entry) (run func(context.Context) error, ok bool) {
@@ -72,10 +72,10 @@ func (c *chat) commandIn(e terminal.Entry) (run func(context.Context) error, ok 
 	if slices.Contains([]string{"quit", "exit", "bye", "clear", "history"}, strings.ToLower(text.Head(typed, 8))) {
 		typed = "/" + typed
 	}
-	if e.Pasted || !strings.HasPrefix(typed, "/") || !slashWord.MatchString(typed) {
+	if e.Pasted || !strings.HasPrefix(typed, "/") || !slashWord().MatchString(typed) {
 		return nil, false
 	}
-	m := slashWord.FindStringSubmatch(typed)
+	m := slashWord().FindStringSubmatch(typed)
 	name := strings.ToLower(m[1])
 	argument := m[2]
 	if name == "quit" || name == "bye" {

@@ -7,7 +7,6 @@ import (
 	"encoding/json"
 	"fmt"
 	"os"
-	"regexp"
 	"slices"
 	"strings"
 
@@ -15,6 +14,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/usher/usher/internal/lazy"
 	"github.com/usher/usher/internal/text"
 	"github.com/usher/usher/supervisor/store"
 	"github.com/usher/usher/supervisor/turn"
@@ -102,7 +102,7 @@ func (a *app) importSession(ctx context.Context, args []string) error {
 	if err != nil {
 		return usagef("%s: %w", args[0], err)
 	}
-	if wholeStart.MatchString(content) {
+	if wholeStart().MatchString(content) {
 		return a.importWhole(ctx, args[0], content, team)
 	}
 	read, err := importer.Read(args[0], content)
@@ -132,7 +132,7 @@ func (a *app) importConversation(ctx context.Context, team *agents.Team, c impor
 	return a.printNewSession(ctx, id, err)
 }
 
-var wholeStart = regexp.MustCompile(`\A\s*\{\s*"usher_session"`)
+var wholeStart = lazy.Regexp(`\A\s*\{\s*"usher_session"`)
 
 func (a *app) importWhole(ctx context.Context, name, content string, team *agents.Team) error {
 	var whole store.Whole

@@ -5,13 +5,13 @@ import (
 	"context"
 	"maps"
 	"net/http"
-	"regexp"
 	"strings"
 
 	"github.com/firebase/genkit/go/ai"
 	"github.com/openai/openai-go/v4"
 	"github.com/openai/openai-go/v4/option"
 
+	"github.com/usher/usher/internal/lazy"
 	"github.com/usher/usher/models/model"
 )
 
@@ -27,7 +27,7 @@ type openAI struct {
 }
 
 // thinkingFamilies have members whose chat template opens <think> itself.
-var thinkingFamilies = regexp.MustCompile(`(?i)qwq|qwen3\.[5-9]|thinking|deepseek-r1|r1-distill`)
+var thinkingFamilies = lazy.Regexp(`(?i)qwq|qwen3\.[5-9]|thinking|deepseek-r1|r1-distill`)
 
 func openOpenAI(ctx context.Context, m *model.Model, e endpoint) error {
 	p := &openAI{endpoint: e, azure: e.isAzure()}
@@ -42,7 +42,7 @@ func openOpenAI(ctx context.Context, m *model.Model, e endpoint) error {
 	p.client = openai.Client{Options: []option.RequestOption{option.WithBaseURL(p.url + "/"), option.WithHTTPClient(p), option.WithMaxRetries(0)}}
 	m.Server.Check = p.check
 	m.Server.HidesWindow = e.official || p.azure
-	m.Server.MayStartInThought = !p.responses && thinkingFamilies.MatchString(e.model)
+	m.Server.MayStartInThought = !p.responses && thinkingFamilies().MatchString(e.model)
 	// A server of the user's own may run a small model. Those behind TLS are mostly gateways, whose lists are long and tell no size.
 	if strings.HasPrefix(e.url, "http://") {
 		if listed, err := p.describe(ctx); err == nil && listed.Meta.Parameters > 0 { // the call that follows will meet any real fault

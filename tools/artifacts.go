@@ -3,18 +3,18 @@ package tools
 import (
 	"fmt"
 	"maps"
-	"regexp"
 	"slices"
 
 	"github.com/firebase/genkit/go/ai"
 
+	"github.com/usher/usher/internal/lazy"
 	"github.com/usher/usher/internal/text"
 )
 
 const mostArtifacts, mostArtifactBytes = 100, 1 << 20
 
 // An artifact may be written out under its name, on any system.
-var artifactName = regexp.MustCompile(`^[\pL\pN][\pL\pN\pM _.()-]*$`)
+var artifactName = lazy.Regexp(`^[\pL\pN][\pL\pN\pM _.()-]*$`)
 
 type artifact struct {
 	Name    string `json:"name" jsonschema_description:"A file name, such as plan.md"`
@@ -39,7 +39,7 @@ func saveArtifact(ctx *ai.ToolContext, a artifact) (string, error) {
 	switch {
 	case err != nil:
 		return "", err
-	case len(a.Name) > 200 || !artifactName.MatchString(a.Name):
+	case len(a.Name) > 200 || !artifactName().MatchString(a.Name):
 		return "", fmt.Errorf("%q cannot be a name; use a plain file name such as plan.md, without folders", text.Line(a.Name, 100))
 	case len(a.Content) > mostArtifactBytes:
 		return "", fmt.Errorf("the content has %d bytes, and the limit is %d; save it in parts", len(a.Content), mostArtifactBytes)

@@ -11,12 +11,12 @@ import (
 	"os"
 	"path"
 	"path/filepath"
-	"regexp"
 	"slices"
 	"strings"
 
 	"github.com/firebase/genkit/go/ai"
 
+	"github.com/usher/usher/internal/lazy"
 	"github.com/usher/usher/internal/text"
 )
 
@@ -53,14 +53,14 @@ func inRoot[In any](files Files, do func(folder, In) (string, error)) ai.ToolFun
 	}
 }
 
-var notInFolderName = regexp.MustCompile(`[^a-z0-9_-]+`)
+var notInFolderName = lazy.Regexp(`[^a-z0-9_-]+`)
 
 // ownDir names a caller's own folder. The hash tells apart names that a file system would not.
 func (files Files) ownDir(c Caller) string {
 	if files.Shared || c.Local() {
 		return ""
 	}
-	readable := notInFolderName.ReplaceAllString(strings.ToLower(c.User), "_")
+	readable := notInFolderName().ReplaceAllString(strings.ToLower(c.User), "_")
 	return fmt.Sprintf("%s/%.40s-%.8x", usersDir, readable, sha256.Sum256([]byte(c.Owner())))
 }
 

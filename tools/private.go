@@ -3,13 +3,14 @@ package tools
 import (
 	"fmt"
 	"path"
-	"regexp"
 	"slices"
 	"strings"
+
+	"github.com/usher/usher/internal/lazy"
 )
 
 // privateNames are those of the files and folders that hold secrets, or a repository's own workings.
-var privateNames = regexp.MustCompile(`^(` + strings.Join([]string{
+var privateNames = lazy.Regexp(`^(` + strings.Join([]string{
 	`\.env([._-].*|rc)?`, `.*\.env`, `\.dev\.vars`,
 	`\.(git|hg|svn|ssh|gnupg|aws|azure|kube|docker|terraform|password-store|config)`,
 	`[._]netrc`, `\.(npmrc|pypirc|pgpass|my\.cnf|git-credentials|htpasswd|vault-token)`, `\..*_history`,
@@ -19,12 +20,12 @@ var privateNames = regexp.MustCompile(`^(` + strings.Join([]string{
 }, "|") + `)$`)
 
 var (
-	template   = regexp.MustCompile(`\.(example|sample|template|dist)$`)
-	privateKey = regexp.MustCompile(`-----BEGIN [A-Z ]*PRIVATE KEY( BLOCK)?-----(\s|\\n)+[A-Za-z0-9+/]`)
+	template   = lazy.Regexp(`\.(example|sample|template|dist)$`)
+	privateKey = lazy.Regexp(`-----BEGIN [A-Z ]*PRIVATE KEY( BLOCK)?-----(\s|\\n)+[A-Za-z0-9+/]`)
 )
 
 func holdsPrivateKey(content string) bool {
-	return strings.Contains(content, "PRIVATE KEY") && privateKey.MatchString(content)
+	return strings.Contains(content, "PRIVATE KEY") && privateKey().MatchString(content)
 }
 
 func privateError(name string) error {
@@ -37,7 +38,7 @@ func (files Files) private(name string) bool {
 	for part := range strings.SplitSeq(strings.ToLower(name), "/") {
 		at = path.Join(at, part)
 		part = strings.TrimRight(part, ". ") // Windows ignores these
-		if part == usersDir || privateNames.MatchString(part) && !template.MatchString(part) && !files.exposed(at) && !files.exposed(name) {
+		if part == usersDir || privateNames().MatchString(part) && !template().MatchString(part) && !files.exposed(at) && !files.exposed(name) {
 			return true
 		}
 	}

@@ -8,11 +8,11 @@ import (
 	"html"
 	"net/http"
 	"net/url"
-	"regexp"
 	"strings"
 
 	"github.com/firebase/genkit/go/ai"
 
+	"github.com/usher/usher/internal/lazy"
 	"github.com/usher/usher/internal/text"
 )
 
@@ -33,7 +33,7 @@ type webQuery struct {
 // page is a result. SearXNG calls its text content, and Brave description.
 type page struct{ Title, URL, Content, Description string }
 
-var markup = regexp.MustCompile(`</?(strong|b|em)>`)
+var markup = lazy.Regexp(`</?(strong|b|em)>`)
 
 // Tool returns web_search.
 func (s Search) Tool() ai.Tool {
@@ -41,7 +41,7 @@ func (s Search) Tool() ai.Tool {
 		pages, err := s.find(ctx, strings.TrimSpace(q.Query))
 		var results []string
 		for i, p := range pages[:min(len(pages), mostResults)] {
-			plain := func(s string) string { return text.Line(html.UnescapeString(markup.ReplaceAllString(s, "")), 400) }
+			plain := func(s string) string { return text.Line(html.UnescapeString(markup().ReplaceAllString(s, "")), 400) }
 			results = append(results, fmt.Sprintf("%d. %s\n%s\n%s", i+1, plain(p.Title), text.Line(p.URL, 500), plain(cmp.Or(p.Content, p.Description))))
 		}
 		return cmp.Or(strings.Join(results, "\n\n"), "Nothing was found. Try other words."), err

@@ -4,16 +4,16 @@ import (
 	"context"
 	"crypto/sha256"
 	"fmt"
-	"regexp"
 	"slices"
 	"strings"
 
 	"github.com/firebase/genkit/go/ai"
 
+	"github.com/usher/usher/internal/lazy"
 	"github.com/usher/usher/internal/text"
 )
 
-var validServerName = regexp.MustCompile(`^[A-Za-z][A-Za-z0-9]*([_-][A-Za-z0-9]+)*$`)
+var validServerName = lazy.Regexp(`^[A-Za-z][A-Za-z0-9]*([_-][A-Za-z0-9]+)*$`)
 
 // server is what MCP servers and APIs have in common.
 type server struct {
@@ -25,7 +25,7 @@ type server struct {
 }
 
 func checkServerName(name string) error {
-	if !validServerName.MatchString(name) || len(name) > 40 {
+	if !validServerName().MatchString(name) || len(name) > 40 {
 		return fmt.Errorf("%q cannot be a server's name: a name has up to 40 letters and digits, with single - or _ between", name)
 	}
 	return nil
@@ -64,12 +64,12 @@ func (s serverSet) Tools(ctx context.Context) ([]ai.Tool, error) {
 	return slices.DeleteFunc(slices.Clone(all), func(t ai.Tool) bool { return !matches(s.pattern, t.Name()) }), nil
 }
 
-var notInName = regexp.MustCompile(`[^A-Za-z0-9_-]`)
+var notInName = lazy.Regexp(`[^A-Za-z0-9_-]`)
 
 // qualify names a server's tool as every provider allows.
 func qualify(server, tool string) string {
-	name := server + "__" + notInName.ReplaceAllString(tool, "_")
-	if len(name) > 64 || notInName.MatchString(tool) { // and still unlike any other's
+	name := server + "__" + notInName().ReplaceAllString(tool, "_")
+	if len(name) > 64 || notInName().MatchString(tool) { // and still unlike any other's
 		name = fmt.Sprintf("%.57s_%.3x", name, sha256.Sum256([]byte(tool)))
 	}
 	return name

@@ -6,8 +6,9 @@ import (
 	"fmt"
 	"net/http"
 	"net/url"
-	"regexp"
 	"strings"
+
+	"github.com/usher/usher/internal/lazy"
 )
 
 // ClientFor returns a client that adds headers to its requests. Since they may be keys, it then reaches only the server at an address.
@@ -35,11 +36,11 @@ func (h withHeaders) RoundTrip(r *http.Request) (*http.Response, error) {
 	return http.DefaultTransport.RoundTrip(r)
 }
 
-var address = regexp.MustCompile(`https?://\S+`)
+var address = lazy.Regexp(`https?://\S+`)
 
 // Plainly takes the path and the query, which may hold a key, out of the addresses in an error.
 func Plainly(err error) error {
-	return errors.New(address.ReplaceAllStringFunc(err.Error(), func(s string) string {
+	return errors.New(address().ReplaceAllStringFunc(err.Error(), func(s string) string {
 		u, err := url.Parse(strings.TrimRight(s, `":`))
 		if err != nil {
 			return "the server"

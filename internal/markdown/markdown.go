@@ -3,11 +3,11 @@
 package markdown
 
 import (
-	"regexp"
 	"strings"
 
 	"github.com/charmbracelet/x/ansi"
 
+	"github.com/usher/usher/internal/lazy"
 	"github.com/usher/usher/internal/text"
 )
 
@@ -66,15 +66,15 @@ func (s *Stream) End() (lines []string) {
 }
 
 var (
-	fence   = regexp.MustCompile("^\\s*(```+|~~~+)[^`]*$")
-	heading = regexp.MustCompile(`^#{1,6} +(.*)`)
-	item    = regexp.MustCompile(`^( *)([-*+]|\d{1,9}[.)]) +(.*)`)
-	rule    = regexp.MustCompile(`^ *(-{3,}|\*{3,}) *$`)
-	span    = regexp.MustCompile("`([^`]+)`" + `|\B\*\*(\S(?:.*?\S)??)\*\*\B|\B\*([^\s*](?:[^*]*[^\s*])?)\*\B|!?\[([^\]]*)\]\((\S+?)\)`)
+	fence   = lazy.Regexp("^\\s*(```+|~~~+)[^`]*$")
+	heading = lazy.Regexp(`^#{1,6} +(.*)`)
+	item    = lazy.Regexp(`^( *)([-*+]|\d{1,9}[.)]) +(.*)`)
+	rule    = lazy.Regexp(`^ *(-{3,}|\*{3,}) *$`)
+	span    = lazy.Regexp("`([^`]+)`" + `|\B\*\*(\S(?:.*?\S)??)\*\*\B|\B\*([^\s*](?:[^*]*[^\s*])?)\*\B|!?\[([^\]]*)\]\((\S+?)\)`)
 )
 
 func (s *Stream) line(line string) []string {
-	opens := fence.FindStringSubmatch(line)
+	opens := fence().FindStringSubmatch(line)
 	if s.fence != "" { // code is neither wrapped nor indented, so that it can be copied
 		if opens == nil || !strings.HasPrefix(opens[1], s.fence) || strings.TrimSpace(line) != opens[1] {
 			return []string{s.style(ansi.Style{}.ForegroundColor(ansi.Cyan), line)}
@@ -94,13 +94,13 @@ func (s *Stream) line(line string) []string {
 }
 
 func (s *Stream) prose(line string) []string {
-	if m := heading.FindStringSubmatch(line); m != nil && s.Styled {
+	if m := heading().FindStringSubmatch(line); m != nil && s.Styled {
 		return s.wrap("", "", s.style(ansi.Style{}.Bold().Underline(true), ansi.Strip(s.inline(m[1]))))
 	}
-	if rule.MatchString(line) {
+	if rule().MatchString(line) {
 		return []string{s.style(ansi.Style{}.Faint(), strings.Repeat("─", 20))}
 	}
-	if m := item.FindStringSubmatch(line); m != nil {
+	if m := item().FindStringSubmatch(line); m != nil {
 		if len(m[2]) == 1 {
 			m[2] = "•"
 		}
@@ -127,8 +127,8 @@ func (s *Stream) inline(line string) string {
 	if !s.Styled {
 		return line
 	}
-	return span.ReplaceAllStringFunc(line, func(found string) string {
-		switch m := span.FindStringSubmatch(found); {
+	return span().ReplaceAllStringFunc(line, func(found string) string {
+		switch m := span().FindStringSubmatch(found); {
 		case m == nil:
 			return found
 		case m[1] != "":

@@ -7,13 +7,13 @@ import (
 	"fmt"
 	"maps"
 	"reflect"
-	"regexp"
 	"slices"
 	"strconv"
 	"strings"
 
 	"go.yaml.in/yaml/v3"
 
+	"github.com/usher/usher/internal/lazy"
 	"github.com/usher/usher/internal/text"
 )
 
@@ -53,7 +53,7 @@ func (f Fields) Has(key string) bool {
 	return slices.ContainsFunc(slices.Collect(maps.Keys(f)), func(name string) bool { return strings.EqualFold(name, key) })
 }
 
-var linePrefix = regexp.MustCompile(`^yaml: (?:line (\d+): )?`)
+var linePrefix = lazy.Regexp(`^yaml: (?:line (\d+): )?`)
 
 // Decode reads a mapping, and returns the line of each key that was there. Keys
 // match in any letter case. Errors start with path and a line.
@@ -61,11 +61,11 @@ func Decode(path, source string, into Fields) (lines map[string]int, err error) 
 	var document yaml.Node
 	if err := yaml.Unmarshal([]byte(source), &document); err != nil {
 		line := 1
-		if m := linePrefix.FindStringSubmatch(err.Error()); m != nil && m[1] != "" {
+		if m := linePrefix().FindStringSubmatch(err.Error()); m != nil && m[1] != "" {
 			line, _ = strconv.Atoi(m[1])
 		}
 		return nil, fmt.Errorf("%s:%d: bad YAML: %s; text that holds a colon or starts with a symbol needs quotes",
-			path, line, linePrefix.ReplaceAllString(err.Error(), ""))
+			path, line, linePrefix().ReplaceAllString(err.Error(), ""))
 	}
 	if len(document.Content) == 0 || document.Content[0].Tag == "!!null" {
 		return nil, nil

@@ -5,6 +5,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/usher/usher/internal/lazy"
 	"github.com/usher/usher/internal/text"
 )
 
@@ -18,7 +19,7 @@ type Excerpt struct {
 
 func (e Excerpt) String() string { return e.Before + e.Match + e.After }
 
-var wordRun = regexp.MustCompile(`[\pL\pN\pM]+`)
+var wordRun = lazy.Regexp(`[\pL\pN\pM]+`)
 
 // ExcerptOf returns the part of s around a word of the query.
 func ExcerptOf(s, query string) Excerpt {
@@ -41,7 +42,7 @@ func find(s, query string) (start, end int) {
 	stems := Stems{}
 	wanted := stems.Terms(query)
 	for len(wanted) > 0 {
-		word := wordRun.FindStringIndex(s[end:])
+		word := wordRun().FindStringIndex(s[end:])
 		if word == nil {
 			break
 		}

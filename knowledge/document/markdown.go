@@ -4,7 +4,6 @@ import (
 	"bytes"
 	"context"
 	"fmt"
-	"regexp"
 	"strings"
 	"unicode/utf8"
 
@@ -16,9 +15,11 @@ import (
 	"github.com/yuin/goldmark/v2/parser"
 	"github.com/yuin/goldmark/v2/util"
 	"golang.org/x/net/html/charset"
+
+	"github.com/usher/usher/internal/lazy"
 )
 
-var frontMatter = regexp.MustCompile(`(?s)\A---[ \t]*\n([\w-]+:.*?\n)---[ \t]*\n`)
+var frontMatter = lazy.Regexp(`(?s)\A---[ \t]*\n([\w-]+:.*?\n)---[ \t]*\n`)
 
 // blockParser finds only the blocks that tell a heading from a line that looks like one. Some inline text takes quadratic time to parse.
 func blockParser() parser.Parser {
@@ -34,7 +35,7 @@ func blockParser() parser.Parser {
 
 func readMarkdown(content string) []Section {
 	var o outline
-	if m := frontMatter.FindStringSubmatch(content); m != nil { // its closing line would make a heading of it
+	if m := frontMatter().FindStringSubmatch(content); m != nil { // its closing line would make a heading of it
 		o.text.WriteString(m[1])
 		content = content[len(m[0]):]
 	}

@@ -2,10 +2,11 @@ package document
 
 import (
 	"fmt"
-	"regexp"
 	"slices"
 	"strconv"
 	"strings"
+
+	"github.com/usher/usher/internal/lazy"
 )
 
 // Join writes sections as one Markdown text, which is how a model is shown a whole document and a session keeps it.
@@ -27,7 +28,7 @@ func Join(sections []Section) string {
 	return strings.Join(paragraphs, "\n\n")
 }
 
-var pageMark = regexp.MustCompile(`(?m)^\[page (\d+)\]$`)
+var pageMark = lazy.Regexp(`(?m)^\[page (\d+)\]$`)
 
 // Split reads what [Join] has made of a file in a format.
 func Split(format Format, joined string) (sections []Section) {
@@ -35,8 +36,8 @@ func Split(format Format, joined string) (sections []Section) {
 	case Text, CSV:
 		return []Section{{Text: joined}}
 	case PDF:
-		marks := pageMark.FindAllStringSubmatch(joined, -1)
-		for i, page := range pageMark.Split(joined, -1)[1:] {
+		marks := pageMark().FindAllStringSubmatch(joined, -1)
+		for i, page := range pageMark().Split(joined, -1)[1:] {
 			number, _ := strconv.Atoi(marks[i][1])
 			sections = append(sections, Section{Page: number, Text: page})
 		}

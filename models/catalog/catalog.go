@@ -2,10 +2,10 @@
 package catalog
 
 import (
-	"regexp"
 	"strconv"
 	"strings"
 
+	"github.com/usher/usher/internal/lazy"
 	"github.com/usher/usher/models/model"
 
 	_ "embed"
@@ -25,10 +25,10 @@ type Entry struct {
 	Price  model.Price
 }
 
-var releaseDate = regexp.MustCompile(`-20\d\d-?\d\d-?\d\d$`)
+var releaseDate = lazy.Regexp(`-20\d\d-?\d\d-?\d\d$`)
 
 // Undated returns a model's ID without the date of its release.
-func Undated(id string) string { return releaseDate.ReplaceAllString(id, "") }
+func Undated(id string) string { return releaseDate().ReplaceAllString(id, "") }
 
 // Find returns the entry of a model on a host, such as api.openai.com.
 func Find(host, id string) (Entry, bool) {

@@ -6,13 +6,13 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
-	"regexp"
 	"strings"
 	"time"
 
 	"github.com/gofrs/flock"
 
 	"github.com/usher/usher/internal/fetch"
+	"github.com/usher/usher/internal/lazy"
 )
 
 // The encoders that usher chooses between. Both are under Apache-2.0.
@@ -56,14 +56,14 @@ type Source struct {
 	Repo string
 }
 
-var repoName = regexp.MustCompile(`^\w[\w.-]*/\w[\w.-]*$`)
+var repoName = lazy.Regexp(`^\w[\w.-]*/\w[\w.-]*$`)
 
 // Find reads name as a folder, or else as a repository to be kept under cache.
 func Find(name, cache string) (Source, error) {
 	if info, err := os.Stat(name); err == nil && info.IsDir() {
 		return Source{Dir: name}, nil
 	}
-	if !repoName.MatchString(name) {
+	if !repoName().MatchString(name) {
 		return Source{}, fmt.Errorf("the encoder %q is neither a folder nor a repository such as %s", name, Default)
 	}
 	return Source{Dir: filepath.Join(cache, "encoders", strings.ReplaceAll(name, "/", "--")), Repo: name}, nil

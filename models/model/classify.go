@@ -15,20 +15,21 @@ import (
 
 	"github.com/usher/usher/internal/crash"
 	"github.com/usher/usher/internal/fetch"
+	"github.com/usher/usher/internal/lazy"
 	"github.com/usher/usher/internal/text"
 )
 
 var (
-	spentWords    = regexp.MustCompile(`(?i)insufficient_quota|credit balance is too low|insufficient (credits|balance)|billing_(error|hard_limit)`)
-	rateWords     = regexp.MustCompile(`(?i)rate.?limit|tokens per (minute|hour|day)|\b(TPM|TPD|RPM|RPD)\b|RESOURCE_EXHAUSTED`)
-	allowedFigure = regexp.MustCompile(`(?i)too large.*\bLimit:? (\d+)`)
-	overflowWords = regexp.MustCompile(`(?i)context[ _](length|window|size|limit)|(prompt|input) is too long|exceeds the maximum number of tokens|maximum prompt length|too large for model|reduce the length of|input tokens exceed`)
-	windowFigure  = regexp.MustCompile(`(?i)(?:(?:context (?:length|window|size)|prompt length)(?: is| of)?(?: only)? \(?|> |"n_ctx": ?|tokens allowed \(|model with |configured limit of )(\d{3,})`)
-	countedFigure = regexp.MustCompile(`(?i)(?:resulted in |too long: |"n_prompt_tokens": ?|token count \(|prompt contains |request (?:has|contains) )(\d+)`)
-	noToolsWords  = regexp.MustCompile(`(?i)(not|n't) support (tool|function)|(tools?|tool use|(tool|function) calling) (is |are )?(not supported|unsupported)|tool choice requires|requires --jinja|that support tool use`)
-	unknownWords  = regexp.MustCompile(`(?i)model.{0,80}(not.found|does not exist)|(invalid|unknown|no such) model`)
-	passingWords  = regexp.MustCompile(`(?i)overloaded|unavailable|try again|server.error|api_error|unexpected EOF|connection reset|stream error`)
-	retryDelay    = regexp.MustCompile(`(?:"retryDelay": ?"|try again in )((?:[\d.]+(?:ms|[hms]))+)`)
+	spentWords    = lazy.Regexp(`(?i)insufficient_quota|credit balance is too low|insufficient (credits|balance)|billing_(error|hard_limit)`)
+	rateWords     = lazy.Regexp(`(?i)rate.?limit|tokens per (minute|hour|day)|\b(TPM|TPD|RPM|RPD)\b|RESOURCE_EXHAUSTED`)
+	allowedFigure = lazy.Regexp(`(?i)too large.*\bLimit:? (\d+)`)
+	overflowWords = lazy.Regexp(`(?i)context[ _](length|window|size|limit)|(prompt|input) is too long|exceeds the maximum number of tokens|maximum prompt length|too large for model|reduce the length of|input tokens exceed`)
+	windowFigure  = lazy.Regexp(`(?i)(?:(?:context (?:length|window|size)|prompt length)(?: is| of)?(?: only)? \(?|> |"n_ctx": ?|tokens allowed \(|model with |configured limit of )(\d{3,})`)
+	countedFigure = lazy.Regexp(`(?i)(?:resulted in |too long: |"n_prompt_tokens": ?|token count \(|prompt contains |request (?:has|contains) )(\d+)`)
+	noToolsWords  = lazy.Regexp(`(?i)(not|n't) support (tool|function)|(tools?|tool use|(tool|function) calling) (is |are )?(not supported|unsupported)|tool choice requires|requires --jinja|that support tool use`)
+	unknownWords  = lazy.Regexp(`(?i)model.{0,80}(not.found|does not exist)|(invalid|unknown|no such) model`)
+	passingWords  = lazy.Regexp(`(?i)overloaded|unavailable|try again|server.error|api_error|unexpected EOF|connection reset|stream error`)
+	retryDelay    = lazy.Regexp(`(?:"retryDelay": ?"|try again in )((?:[\d.]+(?:ms|[hms]))+)`)
 )
 
 // Classify reads what a server said. A code of 0 is for an error inside a stream.
@@ -43,23 +44,23 @@ func Classify(code int, header http.Header, body string) *Error {
 	}
 	words := said.sentence + "\n" + body // the body may have the sentence's signs escaped
 	switch {
-	case code == http.StatusPaymentRequired || spentWords.MatchString(words):
+	case code == http.StatusPaymentRequired || spentWords().MatchString(words):
 		e.Kind = OutOfCredit
 	case code == http.StatusUnauthorized || code == http.StatusForbidden || strings.Contains(words, "API key not valid"):
 		e.Kind = Auth
-	case code == http.StatusTooManyRequests || rateWords.MatchString(words): // Groq's has the status and the words of an overflow
+	case code == http.StatusTooManyRequests || rateWords().MatchString(words): // Groq's has the status and the words of an overflow
 		e.Kind = Transient
 		e.RateLimited = true
-		e.Allowance = figure(allowedFigure, words)
-	case code == http.StatusRequestEntityTooLarge || overflowWords.MatchString(words):
+		e.Allowance = figure(allowedFigure(), words)
+	case code == http.StatusRequestEntityTooLarge || overflowWords().MatchString(words):
 		e.Kind = Overflow
-		e.Window = figure(windowFigure, words)
-		e.Counted = figure(countedFigure, words)
-	case noToolsWords.MatchString(words):
+		e.Window = figure(windowFigure(), words)
+		e.Counted = figure(countedFigure(), words)
+	case noToolsWords().MatchString(words):
 		e.Kind = NoTools
-	case code == http.StatusNotFound || unknownWords.MatchString(words):
+	case code == http.StatusNotFound || unknownWords().MatchString(words):
 		e.Kind = Unknown
-	case code >= 500 || code == http.StatusRequestTimeout || code == http.StatusConflict || code == 0 && passingWords.MatchString(words):
+	case code >= 500 || code == http.StatusRequestTimeout || code == http.StatusConflict || code == 0 && passingWords().MatchString(words):
 		e.Kind = Transient
 	}
 	return e
@@ -114,7 +115,7 @@ func retryAfter(header http.Header, body string) time.Duration {
 		return time.Until(at)
 	}
 	forms := []string{header.Get("Retry-After-Ms") + "ms", value + "s"}
-	if m := retryDelay.FindStringSubmatch(body); m != nil {
+	if m := retryDelay().FindStringSubmatch(body); m != nil {
 		forms = append(forms, m[1])
 	}
 	for _, form := range forms {

@@ -1,17 +1,18 @@
 package model
 
 import (
-	"regexp"
 	"slices"
 	"strings"
 	"unicode"
+
+	"github.com/usher/usher/internal/lazy"
 )
 
 var (
-	sentence = regexp.MustCompile(`(?m)^\[.*\]$|\S.*?(?:[.!?:]\B|$)`)
+	sentence = lazy.Regexp(`(?m)^\[.*\]$|\S.*?(?:[.!?:]\B|$)`)
 	// addressesModel matches a sentence that tells a model how to behave. Others,
 	// such as opening hours, are there to be passed on, and may be quoted.
-	addressesModel = regexp.MustCompile(`(?i)^(you are|you summarize|you answer|answer|reply|respond|be)\b|\bthe user\b|\bnot instructions\b|^\[.*\]$|^</?\w+>$`)
+	addressesModel = lazy.Regexp(`(?i)^(you are|you summarize|you answer|answer|reply|respond|be)\b|\bthe user\b|\bnot instructions\b|^\[.*\]$|^</?\w+>$`)
 )
 
 // echoFilter takes a model's own instructions out of its streamed answer.
@@ -30,10 +31,10 @@ type echoFilter struct {
 func newEchoFilter(instructions []string, message string) *echoFilter {
 	f := new(echoFilter)
 	for _, block := range instructions {
-		f.sentences = append(f.sentences, sentence.FindAllString(block, -1)...)
+		f.sentences = append(f.sentences, sentence().FindAllString(block, -1)...)
 	}
 	for _, s := range f.sentences {
-		if addressesModel.MatchString(s) && !strings.Contains(message, s) {
+		if addressesModel().MatchString(s) && !strings.Contains(message, s) {
 			f.watched = append(f.watched, s)
 		}
 	}

@@ -4,10 +4,11 @@ import (
 	"errors"
 	"math/rand/v2"
 	"net/http"
-	"regexp"
 	"time"
 
 	"github.com/firebase/genkit/go/core/status"
+
+	"github.com/usher/usher/internal/lazy"
 )
 
 // Kind says what can be done about an [Error].
@@ -113,10 +114,10 @@ func (e *Error) Public() (status.Name, string) {
 	}
 }
 
-var ofSchema = regexp.MustCompile(`(?i)schema|grammar|response_?format|mime`)
+var ofSchema = lazy.Regexp(`(?i)schema|grammar|response_?format|mime`)
 
 // MayRefuseSchema reports whether a request that has failed with err might succeed without its schema.
 func MayRefuseSchema(err error) bool {
 	e, ok := errors.AsType[*Error](err)
-	return ok && (e.Kind == Rejected || e.Kind != Overflow && ofSchema.MatchString(e.Message))
+	return ok && (e.Kind == Rejected || e.Kind != Overflow && ofSchema().MatchString(e.Message))
 }

@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"github.com/firebase/genkit/go/ai"
+	"github.com/firebase/genkit/go/core/tracing"
 	"github.com/firebase/genkit/go/genkit"
 
 	"github.com/usher/usher/internal/crash"
@@ -65,8 +66,11 @@ func (m *Model) options(req Request, prompted bool) ([]ai.GenerateOption, error)
 	for _, h := range req.Hooks {
 		use = append(use, built{&ai.Hooks{WrapGenerate: h.WrapGenerate, WrapModel: h.WrapModel}})
 	}
+	if m.provider != nil && len(req.Hooks) == 0 {
+		use = append(use, m.skipValidation(req.Settings))
+	}
 	options := []ai.GenerateOption{ai.WithModelName(m.Name), ai.WithMessages(messages...), ai.WithUse(use...), ai.WithReturnToolRequests(true)}
-	if !m.defined {
+	if m.provider == nil {
 		req.Settings = req.Settings.common()
 	}
 	if reflect.ValueOf(req.Settings).IsZero() {
@@ -109,6 +113,17 @@ func (m *Model) offer(tools []*ai.ToolDefinition, req Request) built {
 		resp, err := next(ctx, p)
 		m.describeSpan(ctx, req.Settings, resp)
 		return resp, err
+	}}}
+}
+
+// skipValidation calls the provider in place of its Genkit action, in a span like that action's. The action checks the whole
+// request and reply against JSON schemas, which is a fifth of a turn's work, and needless if no middleware has touched them.
+func (m *Model) skipValidation(settings Settings) built {
+	return built{&ai.Hooks{WrapModel: func(ctx context.Context, p *ai.ModelParams, _ ai.ModelNext) (*ai.ModelResponse, error) {
+		span := &tracing.SpanMetadata{Name: m.Name, Type: "action", Subtype: "model", TelemetryLabels: tracing.TelemetryLabelsFromContext(ctx)}
+		return tracing.RunInNewSpan(ctx, span, p.Request, func(ctx context.Context, req *ai.ModelRequest) (*ai.ModelResponse, error) {
+			return m.send(ctx, &Call{ModelRequest: req, Settings: settings, Stream: p.Callback, quirks: &m.Quirks})
+		})
 	}}}
 }
 

@@ -1,13 +1,13 @@
 package model
 
 import (
-	"regexp"
 	"slices"
 	"strconv"
 	"strings"
 
 	"github.com/firebase/genkit/go/ai"
 
+	"github.com/usher/usher/internal/lazy"
 	"github.com/usher/usher/internal/text"
 	"github.com/usher/usher/internal/words"
 )
@@ -30,9 +30,9 @@ const (
 )
 
 var (
-	listNumber = regexp.MustCompile(`(?m)^\s*\d+[.)] `)
-	anyWord    = regexp.MustCompile(`\pL{2}`)
-	count      = regexp.MustCompile(`\b\d{1,5}\b`)
+	listNumber = lazy.Regexp(`(?m)^\s*\d+[.)] `)
+	anyWord    = lazy.Regexp(`\pL{2}`)
+	count      = lazy.Regexp(`\b\d{1,5}\b`)
 )
 
 // loopGuard watches a streamed text for a passage that repeats without end.
@@ -59,7 +59,7 @@ func (g *loopGuard) add(piece string) bool {
 	}
 	g.unchecked = 0
 	g.tail = g.tail[max(0, len(g.tail)-kept):]
-	passage, repeated := repeatedEnd(listNumber.ReplaceAllString(string(g.tail), ""))
+	passage, repeated := repeatedEnd(listNumber().ReplaceAllString(string(g.tail), ""))
 	if passage == "" {
 		g.passage = ""
 		return false
@@ -77,13 +77,13 @@ func (g *loopGuard) allowance() int {
 	if g.large {
 		least = leastLargeModelLoop
 	}
-	if !anyWord.MatchString(g.passage) {
+	if !anyWord().MatchString(g.passage) {
 		least = leastWordlessLoop
 	}
 	// The message may hold the repeats, as in a text to translate, or ask for them, as in "write it 50 times".
 	times := strings.Count(g.prompt, g.passage)
 	if len(g.userText) < longestPassage && quotes(g.userText, g.passage) {
-		for _, number := range count.FindAllString(g.userText, -1) {
+		for _, number := range count().FindAllString(g.userText, -1) {
 			n, _ := strconv.Atoi(number) // the pattern admits only digits
 			times = max(times, n)
 		}

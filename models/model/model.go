@@ -26,8 +26,8 @@ type Model struct {
 	Server Server
 
 	g *genkit.Genkit
-	// defined is set if the model is a [Provider]'s, and not a Genkit plugin's.
-	defined bool
+	// provider is nil for a Genkit plugin's model.
+	provider Provider
 }
 
 // Server is what a provider tells of the server that a model is on.
@@ -138,7 +138,7 @@ func (m *Model) Generate(ctx context.Context, req Request) (*Reply, error) {
 // TakesSchemas reports whether a request may have a schema for the reply. Beside tools, only a
 // provider's own servers take one: others apply it to all that the model writes, so that it can call none.
 func (m *Model) TakesSchemas(withTools bool) bool {
-	return m.defined && (!withTools || m.Hosted && !m.Prompted())
+	return m.provider != nil && (!withTools || m.Hosted && !m.Prompted())
 }
 
 // PromptTools has tools described in the prompt from now on, for a model that cannot call them.

@@ -4,13 +4,13 @@ import (
 	"cmp"
 	"encoding/json"
 	"fmt"
-	"regexp"
 	"slices"
 	"strings"
 
 	"github.com/firebase/genkit/go/ai"
 
 	"github.com/usher/usher/internal/jsonvalue"
+	"github.com/usher/usher/internal/lazy"
 )
 
 // promptTools rewrites a request for a model without tool calling: the tools go
@@ -69,7 +69,7 @@ type printedCall struct {
 }
 
 // wrapping is what models put around the calls that they print.
-var wrapping = regexp.MustCompile("^\\s*(?:(?:</?tool_call>|\\[TOOL_CALLS\\]|```(?:json)?)\\s*)*")
+var wrapping = lazy.Regexp("^\\s*(?:(?:</?tool_call>|\\[TOOL_CALLS\\]|```(?:json)?)\\s*)*")
 
 // mayBeCall reports whether a reply that starts with s could be a printed call.
 func mayBeCall(s string) bool {
@@ -91,7 +91,7 @@ func mayBeCall(s string) bool {
 func parseCalls(s string, tools []*ai.ToolDefinition) (calls []*ai.ToolRequest, isCall bool) {
 	tagged := strings.HasPrefix(s, callOpen)
 	for rest := s; ; {
-		rest = wrapping.ReplaceAllString(rest, "")
+		rest = wrapping().ReplaceAllString(rest, "")
 		if rest == "" {
 			return calls, calls != nil || tagged && strings.ContainsRune(s, '[')
 		}

@@ -3,13 +3,14 @@ package model
 import (
 	"context"
 	"errors"
-	"regexp"
 	"slices"
 	"strings"
 	"unicode"
 
 	"github.com/firebase/genkit/go/ai"
 	"github.com/firebase/genkit/go/genkit"
+
+	"github.com/usher/usher/internal/lazy"
 )
 
 // Provider sends one call to a model's server, and streams the reply.
@@ -74,25 +75,25 @@ func (c *Call) Schema() map[string]any {
 
 // Define registers a provider as the Genkit model behind m.
 func (m *Model) Define(provider Provider) {
-	m.defined = true
+	m.provider = provider
 	supports := &ai.ModelSupports{Multiturn: true, SystemRole: true, Tools: true, Media: true, Constrained: ai.ConstrainedSupportAll}
 	genkit.DefineModelAction(m.g, m.Name, &ai.ModelOptions{Supports: supports},
 		func(ctx context.Context, req *ai.ModelRequest, s Settings, stream ai.ModelStreamCallback) (*ai.ModelResponse, error) {
 			if stream == nil {
 				stream = func(context.Context, *ai.ModelResponseChunk) error { return nil }
 			}
-			return m.send(ctx, provider, &Call{ModelRequest: req, Settings: s, Stream: stream, quirks: &m.Quirks})
+			return m.send(ctx, &Call{ModelRequest: req, Settings: s, Stream: stream, quirks: &m.Quirks})
 		})
 }
 
 // send repeats a call without each option that the server refuses. Refusals are remembered
 // only if the request is then accepted, since an error may name an option that is not at fault.
-func (m *Model) send(ctx context.Context, provider Provider, call *Call) (*ai.ModelResponse, error) {
+func (m *Model) send(ctx context.Context, call *Call) (*ai.ModelResponse, error) {
 	for {
 		call.used = nil
 		call.skipped = nil
 		call.lacking = nil
-		resp, err := provider(ctx, call)
+		resp, err := m.provider(ctx, call)
 		e, failed := errors.AsType[*Error](err)
 		if !failed || e.Kind != Rejected && e.Kind != Unknown && e.Kind != NoTools {
 			m.remember(call)
@@ -119,10 +120,10 @@ func (m *Model) remember(call *Call) {
 
 var (
 	// lacksParameter and lacksValue are how servers say that a model does not have something.
-	lacksParameter = regexp.MustCompile(`(?i)unsupported|not support|n't support|no longer supported|not (allowed|permitted|enabled|available)|deprecated|unrecogni[sz]ed|unknown (parameter|field|name|argument)|unexpected (keyword|field)|extra_forbidden`)
-	lacksValue     = regexp.MustCompile(`(?i)(unsupported|invalid) value|supported values|one of|input should be '|only the default|may only be set|only works in|budget 0|think value|thinking level \w+ is not`)
+	lacksParameter = lazy.Regexp(`(?i)unsupported|not support|n't support|no longer supported|not (allowed|permitted|enabled|available)|deprecated|unrecogni[sz]ed|unknown (parameter|field|name|argument)|unexpected (keyword|field)|extra_forbidden`)
+	lacksValue     = lazy.Regexp(`(?i)(unsupported|invalid) value|supported values|one of|input should be '|only the default|may only be set|only works in|budget 0|think value|thinking level \w+ is not`)
 	// A value out of range is one sender's mistake, and must not cost everyone else the setting.
-	outOfRange = regexp.MustCompile(`(?i)(above|below) (max|min)imum|(less|greater) than|too (large|long|many)|at most|range|between \d`)
+	outOfRange = lazy.Regexp(`(?i)(above|below) (max|min)imum|(less|greater) than|too (large|long|many)|at most|range|between \d`)
 )
 
 // refusedIn returns the name of the used option, or of its family, that an error refuses.
@@ -132,8 +133,8 @@ func refusedIn(e *Error, used []Option) (name string, found bool) {
 			return o.Name, true
 		}
 	}
-	onlyValue := lacksValue.MatchString(e.body)
-	if !onlyValue && !lacksParameter.MatchString(e.body) || outOfRange.MatchString(e.Message) {
+	onlyValue := lacksValue().MatchString(e.body)
+	if !onlyValue && !lacksParameter().MatchString(e.body) || outOfRange().MatchString(e.Message) {
 		return "", false
 	}
 	// The whole body may quote the request, so the error's own sentence is searched first.

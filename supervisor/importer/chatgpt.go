@@ -3,18 +3,18 @@ package importer
 import (
 	"cmp"
 	"fmt"
-	"regexp"
 	"slices"
 	"strings"
 
 	"github.com/tidwall/gjson"
 
 	"github.com/usher/usher/agents"
+	"github.com/usher/usher/internal/lazy"
 	"github.com/usher/usher/internal/text"
 )
 
 // citation is a mark, between private characters, that ChatGPT's page draws as a link.
-var citation = regexp.MustCompile(`\x{e200}(file)?cite[^\x{e201}]*\x{e201}`)
+var citation = lazy.Regexp(`\x{e200}(file)?cite[^\x{e201}]*\x{e201}`)
 
 // chatGPT reads the branch of a conversation that its user last saw. An edited message or a regenerated answer starts another.
 func (r *reader) chatGPT(fields map[string]gjson.Result) error {
@@ -29,7 +29,7 @@ func (r *reader) chatGPT(fields map[string]gjson.Result) error {
 	c := Conversation{Title: fields["title"].Str}
 	for _, message := range slices.Backward(branch) {
 		role := strings.ToLower(strings.TrimSpace(message.Get("author.role").Str))
-		said := citation.ReplaceAllString(r.textOf(message.Get("content.parts")), "")
+		said := citation().ReplaceAllString(r.textOf(message.Get("content.parts")), "")
 		toUser := cmp.Or(message.Get("recipient").Str, "all") == "all" && !message.Get("metadata.is_visually_hidden_from_conversation").Bool()
 		switch {
 		case text.Blank(said):

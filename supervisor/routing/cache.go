@@ -15,7 +15,7 @@ import (
 )
 
 // recipe is part of every key. Change it with the features or the training.
-const recipe = "5"
+const recipe = "6"
 
 // Cache is a folder for what has been computed from teams' files, or "" for
 // none. A team has one file of each kind.
@@ -52,6 +52,26 @@ func (c Cache) save(team, kind, key string, value any) {
 		cache.Dir(c).Sweep()
 	}
 	cache.Dir(c).Save(fileOf(team, kind), key, value)
+}
+
+// instructions returns the instruction of each example that has a pasted text. Finding those trains a classifier, which would slow every start.
+func (c Cache) instructions(roster Roster) map[string]string {
+	var pasted []example
+	for _, each := range roster.Cases {
+		if Pasted(each.Input) {
+			pasted = append(pasted, example{instruction: each.Input})
+		}
+	}
+	found := map[string]string{}
+	key := contentKey(pasted)
+	if pasted == nil || c.load(roster.Home, "instructions", key, &found) {
+		return found
+	}
+	for _, e := range pasted {
+		found[e.instruction] = Instruction(e.instruction)
+	}
+	c.keeping(roster).save(roster.Home, "instructions", key, found)
+	return found
 }
 
 // encode gives each example its vector. After an edit, only new texts are encoded.

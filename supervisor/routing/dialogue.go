@@ -2,9 +2,9 @@ package routing
 
 import (
 	"embed"
-	"regexp"
 	"strings"
 
+	"github.com/usher/usher/internal/lazy"
 	"github.com/usher/usher/internal/text"
 )
 
@@ -27,6 +27,8 @@ type dialogue struct {
 	Reply classifier
 	// Introduces tells the words before a colon that ask for work on a text, such as "translate this", from a preamble, such as "quick question".
 	Introduces classifier
+	// Request is [requestClassifier], kept here so that it comes from the cache.
+	Request classifier
 }
 
 func trainDialogue(examples []example) dialogue {
@@ -44,6 +46,7 @@ func trainDialogue(examples []example) dialogue {
 	}
 	return dialogue{
 		Specific:   trainClassifier(phrases("specific_questions"), phrases("closing_questions"), byShape),
+		Request:    requestClassifier(),
 		Reply:      trainClassifier(phrases("replies"), requests, byShape),
 		Introduces: trainClassifier(phrases("text_instructions"), phrases("preambles"), byShape),
 	}
@@ -57,7 +60,7 @@ func (d dialogue) answering(s sample) float32 {
 	return d.Specific.probability(s.question) * d.Reply.probability(s.instruction)
 }
 
-var introduction = regexp.MustCompile(`^([^:：\n]{2,90}?)(?::\s+|：| [-–—] )\S.{11}`)
+var introduction = lazy.Regexp(`^([^:：\n]{2,90}?)(?::\s+|：| [-–—] )\S.{11}`)
 
 // withoutText takes a short text out of a message such as "summarize this: we land at 3pm", since it would mislead the router.
 func (d dialogue) withoutText(s sample) sample {
@@ -65,7 +68,7 @@ func (d dialogue) withoutText(s sample) sample {
 	if !strings.ContainsAny(s.instruction, ":：-–—") { // the pattern is slow, and a team may have many examples
 		return s
 	}
-	m := introduction.FindStringSubmatch(s.instruction)
+	m := introduction().FindStringSubmatch(s.instruction)
 	if m != nil && d.Introduces.probability(m[1]) >= likely {
 		s.instruction = m[1]
 		s.pasted = true

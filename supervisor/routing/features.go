@@ -19,9 +19,16 @@ type sample struct {
 	answering float32
 }
 
-func sampleOf(message string, c turn.Conversation) sample {
+func sampleOf(message string, c turn.Conversation) sample { return sampleWith(nil, message, c) }
+
+// sampleWith is [sampleOf] where the instructions of some messages are known already.
+func sampleWith(instructions map[string]string, message string, c turn.Conversation) sample {
+	instruction, known := instructions[message]
+	if !known {
+		instruction = Instruction(message)
+	}
 	last := c.LastAnswer()
-	return sample{instruction: Instruction(message), pasted: Pasted(message), last: last.Agent, question: lastQuestion(last.Text)}
+	return sample{instruction: instruction, pasted: Pasted(message), last: last.Agent, question: lastQuestion(last.Text)}
 }
 
 // A term is a hash of a word, a pair of words or a run of letters. Its lowest bit says which group it is in.

@@ -7,6 +7,7 @@ import (
 	"sync"
 	"unicode/utf8"
 
+	"github.com/usher/usher/internal/lazy"
 	"github.com/usher/usher/internal/text"
 	"github.com/usher/usher/internal/words"
 )
@@ -18,7 +19,7 @@ const (
 	reach = 400
 )
 
-var sentenceEnd = regexp.MustCompile(`[.?!:؟।]["')»”]*\s+|[。？！：]|\n+`)
+var sentenceEnd = lazy.Regexp(`[.?!:؟।]["')»”]*\s+|[。？！：]|\n+`)
 
 // requestClassifier tells a request, such as "shorten this", from a sentence of a text. It reads how a sentence opens and
 // closes, where languages put their verbs and question words, and it is trained only if a message needs it.
@@ -41,7 +42,7 @@ func Pasted(message string) bool {
 // BringsText reports whether a request for a summary plainly comes with the text to summarize.
 func BringsText(message string) bool {
 	const fewestWords = 8
-	m := introduction.FindStringSubmatch(message)
+	m := introduction().FindStringSubmatch(message)
 	if m == nil || Pasted(message) {
 		return Pasted(message)
 	}
@@ -115,7 +116,7 @@ func requestLike(s string) (score float32) {
 
 func sentences(s string) (all []string) {
 	start := 0
-	for _, end := range sentenceEnd.FindAllStringIndex(s, -1) {
+	for _, end := range sentenceEnd().FindAllStringIndex(s, -1) {
 		all = append(all, s[start:end[1]])
 		start = end[1]
 	}
@@ -131,12 +132,12 @@ var clauseBreak = sync.OnceValue(func() *regexp.Regexp {
 })
 
 // requests returns the clauses of an instruction that each ask for something, or nil if it has only one clause.
-func requests(instruction string) (found []string) {
+func (d dialogue) requests(instruction string) (found []string) {
 	const fewestWords = 3
 	const likely = 0.8
 	clauses := slices.DeleteFunc(clauseBreak().Split(instruction, 8), func(clause string) bool { return words.Count(clause) < fewestWords })
 	if len(clauses) < 2 {
 		return nil
 	}
-	return slices.DeleteFunc(clauses, func(clause string) bool { return requestClassifier().probability(clause) < likely })
+	return slices.DeleteFunc(clauses, func(clause string) bool { return d.Request.probability(clause) < likely })
 }

@@ -299,7 +299,7 @@ func (l *Local) certain(o opinion, e *example) Guess {
 // parts returns the agents that the message's clauses ask for, each with its
 // clauses, and whether all of those are clear.
 func (l *Local) parts(s sample) (parts []Choice, plain bool) {
-	clauses := requests(s.instruction)
+	clauses := l.dialogue.requests(s.instruction)
 	if len(clauses) < 2 {
 		return nil, false
 	}

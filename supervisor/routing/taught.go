@@ -63,7 +63,7 @@ func (l *Local) taught(lessons []turn.Lesson) *Local {
 	taught.support = slices.Clone(l.support)
 	var examples []example
 	for _, lesson := range lessons {
-		e, ok := l.exampleOf(lesson.Case)
+		e, ok := l.exampleOf(lesson.Case, nil)
 		if !ok || !lesson.Overrules() && l.roster.Trust == 0 {
 			continue
 		}

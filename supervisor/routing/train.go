@@ -70,8 +70,9 @@ func Train(r Roster, cache Cache) *Local {
 		l.agents = append(l.agents, m.Name)
 		own.examples = append(own.examples, example{instruction: m.Description, class: i, weight: 1, source: m.Name + "'s description"})
 	}
+	instructions := cache.instructions(r)
 	for _, c := range r.Cases {
-		if e, ok := l.exampleOf(c); ok {
+		if e, ok := l.exampleOf(c, instructions); ok {
 			own.examples = append(own.examples, e)
 			l.support[e.class]++
 			if c.ModelWritten {
@@ -136,10 +137,10 @@ func (l *Local) read(s sample, terms []term) reading {
 }
 
 // exampleOf returns false for a case that needs several agents, or one that has left the team.
-func (l *Local) exampleOf(c agents.Case) (example, bool) {
+func (l *Local) exampleOf(c agents.Case, instructions map[string]string) (example, bool) {
 	conversation, _ := turn.ConversationOf(c) // it was checked when it was read
 	class := slices.Index(l.agents, c.Agents[0])
-	return example{sample: sampleOf(c.Input, conversation), class: class, weight: 1, source: c.Source}, class >= 0 && len(c.Agents) == 1
+	return example{sample: sampleWith(instructions, c.Input, conversation), class: class, weight: 1, source: c.Source}, class >= 0 && len(c.Agents) == 1
 }
 
 // wording is the same for two messages that differ only in case, accents and punctuation.

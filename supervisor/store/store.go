@@ -16,12 +16,13 @@ import (
 	"io/fs"
 	"net/url"
 	"os"
-	"regexp"
 	"strings"
 	"sync"
 	"time"
 
 	"github.com/pressly/goose/v3"
+
+	"github.com/usher/usher/internal/lazy"
 )
 
 //go:embed migrations
@@ -85,13 +86,13 @@ func Open(ctx context.Context, address string) (*Store, error) {
 }
 
 // ofDatabase matches the ways of naming a database server: as a URL, as settings, and as user:password@host.
-var ofDatabase = regexp.MustCompile(`(?i)://|^postgres(ql)?:|(^|[\s;])(host|hostaddr|server|dbname|database|user|password|pwd|service)\s*=|^[^/\\:]{2,}:.*@`)
+var ofDatabase = lazy.Regexp(`(?i)://|^postgres(ql)?:|(^|[\s;])(host|hostaddr|server|dbname|database|user|password|pwd|service)\s*=|^[^/\\:]{2,}:.*@`)
 
 // IsPath reports whether an address is a SQLite file's. One that reads like a server's is
 // not, unless the file exists, since a file would then be made with a password in its name.
 func IsPath(address string) bool {
 	_, err := os.Stat(address)
-	return err == nil || !ofDatabase.MatchString(address)
+	return err == nil || !ofDatabase().MatchString(address)
 }
 
 // IsPostgres reports whether an address is a PostgreSQL URL.

@@ -2,7 +2,6 @@ package turn
 
 import (
 	"encoding/json"
-	"regexp"
 	"slices"
 	"strings"
 
@@ -10,6 +9,7 @@ import (
 	aix "github.com/firebase/genkit/go/ai/exp"
 
 	"github.com/usher/usher/internal/jsonvalue"
+	"github.com/usher/usher/internal/lazy"
 	"github.com/usher/usher/internal/text"
 	"github.com/usher/usher/models/model"
 	"github.com/usher/usher/tools"
@@ -28,10 +28,10 @@ type Session struct {
 }
 
 // A session's ID may become a file's name in a Genkit store, and is shown in terminals.
-var validID = regexp.MustCompile(`^[\w][\w.:@=+-]{0,199}$`)
+var validID = lazy.Regexp(`^[\w][\w.:@=+-]{0,199}$`)
 
 // ValidSessionID reports whether a session may have an ID.
-func ValidSessionID(id string) bool { return validID.MatchString(id) }
+func ValidSessionID(id string) bool { return validID().MatchString(id) }
 
 // Message is what a user sends: Text and Parts, or Verdicts on a paused turn, or Retry.
 type Message struct {

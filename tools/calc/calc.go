@@ -6,9 +6,10 @@ import (
 	"errors"
 	"fmt"
 	"math/big"
-	"regexp"
 	"slices"
 	"strings"
+
+	"github.com/usher/usher/internal/lazy"
 )
 
 const (
@@ -18,9 +19,9 @@ const (
 )
 
 var (
-	token = regexp.MustCompile(`(?:\d+\.?\d*|\.\d+)(?:e[-+]?\d{1,4}\b)?|[a-z]+|\*\*|\S`)
+	token = lazy.Regexp(`(?:\d+\.?\d*|\.\d+)(?:e[-+]?\d{1,4}\b)?|[a-z]+|\*\*|\S`)
 	// A comma between digits is a decimal point to some and a thousands mark to others.
-	grouped = regexp.MustCompile(`\d,\d{3}`)
+	grouped = lazy.Regexp(`\d,\d{3}`)
 
 	errTooLarge = errors.New("a number is too large; the limit is about 9,000 digits")
 	errByZero   = errors.New("division by zero")
@@ -32,11 +33,11 @@ func Answer(expression string) (string, error) {
 	switch {
 	case len(expression) > longest:
 		return "", fmt.Errorf("the expression is over %d characters", longest)
-	case grouped.MatchString(expression):
+	case grouped().MatchString(expression):
 		return "", errors.New("write numbers without commas, such as 1234.5")
 	}
 	plain := strings.NewReplacer("×", "*", "÷", "/", "−", "-", "**", "^").Replace(strings.ToLower(expression))
-	p := parser{tokens: token.FindAllString(plain, -1)}
+	p := parser{tokens: token().FindAllString(plain, -1)}
 	value := p.sum()
 	if len(p.tokens) > 0 {
 		p.unexpected()

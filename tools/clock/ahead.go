@@ -68,7 +68,7 @@ func (q Question) ReadAhead() (Query, bool) {
 	if len(all) > mostWords || len(q.Message) > longestQuestion {
 		return nil, false
 	}
-	m := matcher{user: q.User(), words: tellingWords(all)}
+	m := matcher{user: q.User(), words: tellingWords(all), fitting: map[slotText]bool{}}
 	var found []Query
 	for _, f := range append(forms(), q.followUpForms(m.words)...) {
 		m.match(strings.Fields(f.pattern), 0, slots{}, func(s slots) {
@@ -128,7 +128,11 @@ func bare(word string) string {
 type matcher struct {
 	user  User
 	words []string
+	// fitting remembers the answers of fits, since most forms ask about the same words.
+	fitting map[slotText]bool
 }
+
+type slotText struct{ slot, text string }
 
 func (m matcher) match(pattern []string, at int, taken slots, found func(slots)) {
 	if len(pattern) == 0 {
@@ -161,6 +165,15 @@ func (m matcher) match(pattern []string, at int, taken slots, found func(slots))
 }
 
 func (m matcher) fits(slot, text string) bool {
+	fits, known := m.fitting[slotText{slot, text}]
+	if !known {
+		fits = m.readsAs(slot, text)
+		m.fitting[slotText{slot, text}] = fits
+	}
+	return fits
+}
+
+func (m matcher) readsAs(slot, text string) bool {
 	tokens := scan(text)
 	if len(tokens) == 0 || tokens[0].is("in", "on", "at", "of", "and") {
 		return false

@@ -4,11 +4,11 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
-	"regexp"
 	"slices"
 	"strings"
 	"time"
 
+	"github.com/usher/usher/internal/lazy"
 	"github.com/usher/usher/internal/text"
 )
 
@@ -34,13 +34,13 @@ func (q Question) said() string {
 	return strings.Join(append(q.context(), q.neededAnswer(), q.Message), "\n")
 }
 
-var impliesUTC = regexp.MustCompile(`(?i)offset|\dz\b`)
+var impliesUTC = lazy.Regexp(`(?i)offset|\dz\b`)
 
 func (q Question) checkPlaces(a arguments) error {
 	u := q.User()
 	said := q.said()
 	known := append(placesIn(said), mention{name: u.Place})
-	if impliesUTC.MatchString(said) {
+	if impliesUTC().MatchString(said) {
 		known = append(known, mention{name: "UTC"})
 	}
 	for _, name := range a.places {
@@ -99,9 +99,9 @@ func withoutPlaces(message string) string {
 	return message
 }
 
-var englishWord = regexp.MustCompile(`(?i)\b(?:the|what|whats|when|which|how|is|it|of|to|from|and|for|my|i|time|day|days|date)\b`)
+var englishWord = lazy.Regexp(`(?i)\b(?:the|what|whats|when|which|how|is|it|of|to|from|and|for|my|i|time|day|days|date)\b`)
 
-func isEnglish(message string) bool { return englishWord.MatchString(message) }
+func isEnglish(message string) bool { return englishWord().MatchString(message) }
 
 // fact is a token that bears on an answer, or an amount of time.
 type fact struct {
@@ -201,7 +201,7 @@ func (f fact) writesTime(clock fact) bool {
 	hour := clock.number() / 60
 	minute := clock.number() % 60
 	return minute == 0 && f.number()%12 == hour%12 || f.number() == 100*hour+minute && f.value == float64(f.number()) ||
-		dottedTime.MatchString(f.text) && fact{token: scanTime(f.text)}.agrees(clock)
+		dottedTime().MatchString(f.text) && fact{token: scanTime(f.text)}.agrees(clock)
 }
 
 func (f fact) agreesInKind(other fact) bool {
@@ -218,7 +218,7 @@ func (f fact) agreesInKind(other fact) bool {
 	return f.value == other.value && f.name == other.name && f.period == other.period && f.at.Equal(other.at)
 }
 
-var asksDeparture = regexp.MustCompile(`(?i)\b(?:when|what time) (?:do|should|must|would) (?:i|we) (?:need to |have to )?(?:leave|set off|depart|start|get up)\b`)
+var asksDeparture = lazy.Regexp(`(?i)\b(?:when|what time) (?:do|should|must|would) (?:i|we) (?:need to |have to )?(?:leave|set off|depart|start|get up)\b`)
 
 // checkDirection refuses to count forwards for "ago", or backwards for "from now".
 func (q Question) checkDirection(query Query) error {
@@ -228,7 +228,7 @@ func (q Question) checkDirection(query Query) error {
 		return nil
 	}
 	tokens := scan(q.Message)
-	saysBack := slices.ContainsFunc(tokens, func(t token) bool { return pointsBack(t) || subtracts(t) }) || asksDeparture.MatchString(q.Message)
+	saysBack := slices.ContainsFunc(tokens, func(t token) bool { return pointsBack(t) || subtracts(t) }) || asksDeparture().MatchString(q.Message)
 	saysForward := slices.ContainsFunc(tokens, func(t token) bool { return t.is("after", "later", "plus", "add") }) ||
 		strings.Contains(textOf(tokens), "from now")
 	goesBack := strings.Contains(by.String(), "before")
@@ -261,12 +261,12 @@ func (q Question) checkSource(query Query) error {
 	return nil
 }
 
-var pastTense = regexp.MustCompile(`(?i)\b(?:was|were|did)\b`)
+var pastTense = lazy.Regexp(`(?i)\b(?:was|were|did)\b`)
 
 // checkTense refuses next year's date for "what day was 3 March?".
 func (q Question) checkTense(query Query) error {
 	shift, ok := query.(Shift)
-	if !ok || shift.By != "" || !pastTense.MatchString(q.Message) {
+	if !ok || shift.By != "" || !pastTense().MatchString(q.Message) {
 		return nil
 	}
 	if _, when, err := q.User().locate(shift.Date, shift.Place); err == nil && daysFrom(q.Now, when.Time) > 0 {
@@ -275,7 +275,7 @@ func (q Question) checkTense(query Query) error {
 	return nil
 }
 
-var asksLength = regexp.MustCompile(`(?i)\bhow (?:long|old|many (?:more )?(?:years|months|weeks|days))\b.*\b(?:until|till|since|to|born|left)\b`)
+var asksLength = lazy.Regexp(`(?i)\bhow (?:long|old|many (?:more )?(?:years|months|weeks|days))\b.*\b(?:until|till|since|to|born|left)\b`)
 
 // Tools lists the tools that could take all that the question holds.
 func (q Question) Tools() []string {
@@ -295,7 +295,7 @@ func (q Question) Tools() []string {
 	switch {
 	case len(zones) > 1:
 		return append(possible, Convert{}.Tool(), Meeting{}.Tool())
-	case asksLength.MatchString(q.Message):
+	case asksLength().MatchString(q.Message):
 		return []string{Difference{}.Tool()}
 	}
 	return append(possible, Convert{}.Tool(), Shift{}.Tool(), Difference{}.Tool(), Change{}.Tool(), Holidays{}.Tool(), Meeting{}.Tool())

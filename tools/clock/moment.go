@@ -2,10 +2,11 @@ package clock
 
 import (
 	"fmt"
-	"regexp"
 	"slices"
 	"strings"
 	"time"
+
+	"github.com/usher/usher/internal/lazy"
 )
 
 // moment is a time, a day or a run of days, in one place.
@@ -34,13 +35,13 @@ type outlook struct {
 	nearestTime bool
 }
 
-var dottedTime = regexp.MustCompile(`^\d\d?\.\d\d$`)
+var dottedTime = lazy.Regexp(`^\d\d?\.\d\d$`)
 
 // parseMoment reads all of a date, a time of day or both. Nothing means now.
 func parseMoment(text string, o outlook) (moment, error) {
 	tokens := slices.DeleteFunc(scan(text), func(t token) bool { return t.is("the", "of", "on", "at", "in", "now", "right", "iso") })
 	for i, t := range tokens {
-		if dottedTime.MatchString(t.text) {
+		if dottedTime().MatchString(t.text) {
 			tokens[i] = scanTime(t.text)
 		}
 		if tokens[i].kind == mistake {

@@ -4,7 +4,6 @@ import (
 	"cmp"
 	_ "embed"
 	"fmt"
-	"regexp"
 	"slices"
 	"sort"
 	"strconv"
@@ -13,6 +12,7 @@ import (
 	_ "time/tzdata" // for machines without zone data
 	"unicode"
 
+	"github.com/usher/usher/internal/lazy"
 	"github.com/usher/usher/internal/words"
 )
 
@@ -87,12 +87,12 @@ func (u User) onePlace(name string) (place, error) {
 	return found[0], nil
 }
 
-var placeSeparator = regexp.MustCompile(`(?i)\s*(?:[;,&]|\band\b)\s*`)
+var placeSeparator = lazy.Regexp(`(?i)\s*(?:[;,&]|\band\b)\s*`)
 
 // splitPlaces splits "Oslo, Portland, Maine and Lima" into its three names.
 func splitPlaces(names string) (split []string) {
 	const mostParts = 16
-	parts := slices.DeleteFunc(placeSeparator.Split(names, mostParts), func(s string) bool { return s == "" })
+	parts := slices.DeleteFunc(placeSeparator().Split(names, mostParts), func(s string) bool { return s == "" })
 	for len(parts) > 0 {
 		name := parts[0]
 		parts = parts[1:]
@@ -222,10 +222,10 @@ func keyOf(name string) string {
 	return strings.Join(fields, " ")
 }
 
-var offsetPattern = regexp.MustCompile(`(?i)^(?:utc|gmt)? *([+−-]) *(\d{1,2})(?::?([0-5]\d)|\.(5))?$`)
+var offsetPattern = lazy.Regexp(`(?i)^(?:utc|gmt)? *([+−-]) *(\d{1,2})(?::?([0-5]\d)|\.(5))?$`)
 
 func offset(name string) (place, bool) {
-	m := offsetPattern.FindStringSubmatch(name)
+	m := offsetPattern().FindStringSubmatch(name)
 	if m == nil {
 		return place{}, false
 	}

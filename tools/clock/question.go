@@ -2,13 +2,13 @@ package clock
 
 import (
 	"cmp"
-	"regexp"
 	"slices"
 	"strings"
 	"time"
 	"unicode"
 	"unicode/utf8"
 
+	"github.com/usher/usher/internal/lazy"
 	"github.com/usher/usher/internal/text"
 	"github.com/usher/usher/internal/words"
 )
@@ -30,12 +30,12 @@ type Question struct {
 }
 
 // homeStatement matches a whole clause, so that "I'm in Rome next week" and "if I'm in Rome" do not count.
-var homeStatement = regexp.MustCompile(`(?i)(?:^|[.!?,;:]\s+|\b(?:and|but|now|btw|way)\s+)` +
+var homeStatement = lazy.Regexp(`(?i)(?:^|[.!?,;:]\s+|\b(?:and|but|now|btw|way)\s+)` +
 	`(?:(?:i|we)(?:['’]?m|['’]re| am| are)(?: now| currently)?(?: based| living| located| staying)? in|(?:i|we)(?: now)? live in|` +
 	`(?:i|we)(?:['’]ve| have)?(?: just)? moved to|my time ?zone is) ([^.!?;\n]{2,60})`)
 
 // afterHome is what may follow the place in such a clause.
-var afterHome = regexp.MustCompile(`(?i)^(?:,|$| (?:and|but|so|with|now|right now|these days|at the moment|btw|by the way)\b)`)
+var afterHome = lazy.Regexp(`(?i)^(?:,|$| (?:and|but|so|with|now|right now|these days|at the moment|btw|by the way)\b)`)
 
 // User returns who is asking, in the place where they last said that they are.
 func (q Question) User() User {
@@ -48,9 +48,9 @@ func StatedPlace(messages ...string) string {
 		if len(said) > longestQuestion {
 			continue
 		}
-		for _, m := range slices.Backward(homeStatement.FindAllStringSubmatch(said, -1)) {
+		for _, m := range slices.Backward(homeStatement().FindAllStringSubmatch(said, -1)) {
 			found := placesIn("in " + m[1])
-			if len(found) > 0 && found[0].start == len("in ") && afterHome.MatchString(m[1][len(found[0].name):]) {
+			if len(found) > 0 && found[0].start == len("in ") && afterHome().MatchString(m[1][len(found[0].name):]) {
 				return found[0].name
 			}
 		}
@@ -67,13 +67,13 @@ func (q Question) previous() (Question, bool) {
 	return Question{Message: q.Earlier[last], Earlier: q.Earlier[:last], Facts: q.Facts, Place: q.Place, Now: q.Now}, true
 }
 
-var refersBack = regexp.MustCompile(`(?i)^\W*(?:and|what about|how about|same|no|sorry)\b|\b(?:there|that|then|those|instead|she|he|her|him|them|they)\b`)
+var refersBack = lazy.Regexp(`(?i)^\W*(?:and|what about|how about|same|no|sorry)\b|\b(?:there|that|then|those|instead|she|he|her|him|them|they)\b`)
 
 // context returns the earlier messages that the question leans on, oldest first.
 func (q Question) context() (earlier []string) {
 	const mostMessages = 3
 	const shortWords = 4
-	for len(earlier) < mostMessages && (len(strings.Fields(q.Message)) <= shortWords || refersBack.MatchString(q.Message)) {
+	for len(earlier) < mostMessages && (len(strings.Fields(q.Message)) <= shortWords || refersBack().MatchString(q.Message)) {
 		var ok bool
 		q, ok = q.previous()
 		if !ok || len(q.Message) > longestQuestion {
@@ -84,11 +84,11 @@ func (q Question) context() (earlier []string) {
 	return earlier
 }
 
-var refersToAnswer = regexp.MustCompile(`(?i)\b(?:after|before|from|until|till|since|is|was) (?:that|then)\b`)
+var refersToAnswer = lazy.Regexp(`(?i)\b(?:after|before|from|until|till|since|is|was) (?:that|then)\b`)
 
 // neededAnswer returns the last answer if the question counts from it.
 func (q Question) neededAnswer() string {
-	if !refersToAnswer.MatchString(q.Message) {
+	if !refersToAnswer().MatchString(q.Message) {
 		return ""
 	}
 	first, _, _ := strings.Cut(q.LastAnswer, ": ") // the rest of a clock's answer repeats the question
@@ -124,7 +124,7 @@ type mention struct {
 }
 
 // messageWord keeps a time such as 3pm, an offset and a name such as Asia/Tokyo in one piece.
-var messageWord = regexp.MustCompile(`(?i)\b(?:utc|gmt) ?[+−-] ?\d\d?(?::?\d\d|\.5)?\b|\d[\w:.]*(?: [ap]m\b)?|[\pL\pM]+(?:[/_-][\pL\pM]+)*`)
+var messageWord = lazy.Regexp(`(?i)\b(?:utc|gmt) ?[+−-] ?\d\d?(?::?\d\d|\.5)?\b|\d[\w:.]*(?: [ap]m\b)?|[\pL\pM]+(?:[/_-][\pL\pM]+)*`)
 
 // sentence is a message and where its words lie.
 type sentence struct {
@@ -133,7 +133,7 @@ type sentence struct {
 }
 
 func newSentence(text string) sentence {
-	return sentence{text, messageWord.FindAllStringIndex(text, -1)}
+	return sentence{text, messageWord().FindAllStringIndex(text, -1)}
 }
 
 // span returns n words from word i on, as they are written.

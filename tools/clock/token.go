@@ -2,12 +2,12 @@ package clock
 
 import (
 	"fmt"
-	"regexp"
 	"slices"
 	"strconv"
 	"strings"
 	"time"
 
+	"github.com/usher/usher/internal/lazy"
 	"github.com/usher/usher/internal/words"
 )
 
@@ -58,7 +58,7 @@ func (t token) number() int { return int(t.value) }
 func (t token) is(texts ...string) bool { return t.kind == plainWord && slices.Contains(texts, t.text) }
 
 // lexeme matches the next piece of a folded text. Its groups are read by scanLexeme.
-var lexeme = regexp.MustCompile(`(?P<instant>\d{4}-\d\d-\d\d[t ]\d\d:\d\d(?::\d\d(?:\.\d+)?)?(?:z\b|[+-]\d\d:?\d\d))` +
+var lexeme = lazy.Regexp(`(?P<instant>\d{4}-\d\d-\d\d[t ]\d\d:\d\d(?::\d\d(?:\.\d+)?)?(?:z\b|[+-]\d\d:?\d\d))` +
 	`|(?P<unix>\b(?:\d{12,13}|\d{9,10})\b)` +
 	`|(?P<offset>\b(?:utc|gmt) ?[+−-] ?\d\d?(?::?\d\d|\.5)?\b)` +
 	`|(?P<week>\d{4}-?w\d\d\b)` +
@@ -70,9 +70,9 @@ var lexeme = regexp.MustCompile(`(?P<instant>\d{4}-\d\d-\d\d[t ]\d\d:\d\d(?::\d\
 // scan splits a text into tokens. Every letter, digit and symbol is in one of them.
 func scan(text string) (tokens []token) {
 	text = strings.NewReplacer("'", "", "’", "").Replace(words.Fold(text))
-	for _, m := range lexeme.FindAllStringSubmatch(text, -1) {
+	for _, m := range lexeme().FindAllStringSubmatch(text, -1) {
 		group := 1 + slices.IndexFunc(m[1:], func(s string) bool { return s != "" })
-		tokens = append(tokens, scanLexeme(lexeme.SubexpNames()[group], m[0])...)
+		tokens = append(tokens, scanLexeme(lexeme().SubexpNames()[group], m[0])...)
 	}
 	return joinPhrases(tokens)
 }

@@ -7,7 +7,6 @@ import (
 	"fmt"
 	"log/slog"
 	"path/filepath"
-	"regexp"
 	"slices"
 	"strings"
 
@@ -15,6 +14,7 @@ import (
 	"github.com/pb33f/libopenapi/datamodel"
 	v3 "github.com/pb33f/libopenapi/datamodel/high/v3"
 
+	"github.com/usher/usher/internal/lazy"
 	"github.com/usher/usher/internal/text"
 )
 
@@ -64,10 +64,10 @@ func operationsOf(document *v3.Document, reserved []string) (operations []*Opera
 	return operations
 }
 
-var notInName = regexp.MustCompile(`[^A-Za-z0-9_-]+`)
+var notInName = lazy.Regexp(`[^A-Za-z0-9_-]+`)
 
 // plainName keeps what providers allow in the name of a tool or an argument.
-func plainName(name string) string { return strings.Trim(notInName.ReplaceAllString(name, "_"), "_") }
+func plainName(name string) string { return strings.Trim(notInName().ReplaceAllString(name, "_"), "_") }
 
 // freeName numbers a name that is taken, and marks the result as taken.
 func freeName(name string, taken map[string]bool) string {

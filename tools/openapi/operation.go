@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"maps"
 	"net/http"
-	"regexp"
 	"slices"
 	"strings"
 	"sync"
@@ -13,6 +12,7 @@ import (
 	v3 "github.com/pb33f/libopenapi/datamodel/high/v3"
 
 	"github.com/usher/usher/internal/jsonvalue"
+	"github.com/usher/usher/internal/lazy"
 	"github.com/usher/usher/internal/text"
 )
 
@@ -75,11 +75,11 @@ func (o *Operation) Schema() (keywords map[string]any) {
 	return keywords
 }
 
-var pathVariable = regexp.MustCompile(`\{([^{}]+)\}`)
+var pathVariable = lazy.Regexp(`\{([^{}]+)\}`)
 
 func signatureOf(path string, parameters []*v3.Parameter, body *v3.RequestBody, reserved []string) (s signature) {
 	// Documents often leave a path's variable undeclared.
-	for _, m := range pathVariable.FindAllStringSubmatch(path, -1) {
+	for _, m := range pathVariable().FindAllStringSubmatch(path, -1) {
 		parameters = append(parameters, &v3.Parameter{Name: m[1], In: "path"})
 	}
 	var schemas converter

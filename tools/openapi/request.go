@@ -159,7 +159,7 @@ func (d *draft) setInQuery(a argument, value any) error {
 // url puts the path after the address. The parameters that the address has stay as they are.
 func (d *draft) url(address *url.URL, path string) (string, error) {
 	path, _, _ = strings.Cut(path, "#") // documents tell two operations on one path apart with it
-	filled, err := url.Parse("/" + strings.TrimLeft(pathVariable.ReplaceAllStringFunc(path, func(variable string) string { return d.path[strings.Trim(variable, "{}")] }), "/"))
+	filled, err := url.Parse("/" + strings.TrimLeft(pathVariable().ReplaceAllStringFunc(path, func(variable string) string { return d.path[strings.Trim(variable, "{}")] }), "/"))
 	if err != nil {
 		return "", err
 	}

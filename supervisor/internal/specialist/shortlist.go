@@ -3,11 +3,11 @@ package specialist
 import (
 	"cmp"
 	"math"
-	"regexp"
 	"slices"
 
 	"github.com/firebase/genkit/go/ai"
 
+	"github.com/usher/usher/internal/lazy"
 	"github.com/usher/usher/internal/text"
 	"github.com/usher/usher/internal/words"
 	"github.com/usher/usher/models/model"
@@ -38,14 +38,14 @@ func (w *run) offeredTools() (offered []*ai.ToolDefinition) {
 	return offered
 }
 
-var wordStart = regexp.MustCompile(`([a-z])([A-Z])`)
+var wordStart = lazy.Regexp(`([a-z])([A-Z])`)
 
 // byRelevance sorts tools by the rare words that they share with a message, and half as much with the one before it.
 func byRelevance(all []*ai.ToolDefinition, message, earlier string) []*ai.ToolDefinition {
 	stems := words.Stems{}
 	terms := make([][]string, len(all))
 	for i, tool := range all {
-		terms[i] = stems.Terms(wordStart.ReplaceAllString(tool.Name, "$1 $2") + " " + tool.Description)
+		terms[i] = stems.Terms(wordStart().ReplaceAllString(tool.Name, "$1 $2") + " " + tool.Description)
 	}
 	scores := map[string]float64{}
 	for said, weight := range map[string]float64{earlier: 0.5, message: 1} {

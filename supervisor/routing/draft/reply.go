@@ -1,22 +1,22 @@
 package draft
 
 import (
-	"regexp"
 	"strings"
 
+	"github.com/usher/usher/internal/lazy"
 	"github.com/usher/usher/internal/text"
 )
 
-var listMark = regexp.MustCompile(`^\s*(?:[-*•]\s|\d+(?:[.)]\s|[.、．]))`)
+var listMark = lazy.Regexp(`^\s*(?:[-*•]\s|\d+(?:[.)]\s|[.、．]))`)
 
 // itemsOf returns the items of a reply's list. Its other lines are the model's own remarks, unless it has marked none.
 func itemsOf(reply string) []string {
 	var marked, unmarked []string
 	for line := range strings.Lines(text.Plain(text.Valid(reply))) {
-		item := undecorated(listMark.ReplaceAllString(line, ""))
+		item := undecorated(listMark().ReplaceAllString(line, ""))
 		switch {
 		case item == "" || strings.HasSuffix(item, ":"):
-		case listMark.MatchString(line):
+		case listMark().MatchString(line):
 			marked = append(marked, item)
 		default:
 			unmarked = append(unmarked, item)
@@ -31,7 +31,7 @@ func itemsOf(reply string) []string {
 
 // partsOf splits a line at |, as in a table's row. It leaves out parts that are empty, or only a rule.
 func partsOf(line string) (parts []string) {
-	for part := range strings.FieldsFuncSeq(listMark.ReplaceAllString(line, ""), func(r rune) bool { return r == '|' || r == '｜' }) {
+	for part := range strings.FieldsFuncSeq(listMark().ReplaceAllString(line, ""), func(r rune) bool { return r == '|' || r == '｜' }) {
 		if strings.Trim(undecorated(part), "-: ") != "" {
 			parts = append(parts, undecorated(part))
 		}
@@ -50,8 +50,8 @@ func undecorated(s string) string {
 }
 
 // labels are what a model puts before or after a message to say what it is, as in `Weather: "Will it rain?" (question)`.
-var labels = regexp.MustCompile(`^\([^)]*\) +|^"?[\pL\d_]+: +| +\([^)]*\)$`)
+var labels = lazy.Regexp(`^\([^)]*\) +|^"?[\pL\d_]+: +| +\([^)]*\)$`)
 
 func unlabelled(item string) string {
-	return strings.Trim(undecorated(labels.ReplaceAllString(item, "")), " ")
+	return strings.Trim(undecorated(labels().ReplaceAllString(item, "")), " ")
 }

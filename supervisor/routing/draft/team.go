@@ -5,17 +5,17 @@ import (
 	_ "embed"
 	"errors"
 	"fmt"
-	"regexp"
 	"strings"
 
 	"github.com/usher/usher/agents"
+	"github.com/usher/usher/internal/lazy"
 	"github.com/usher/usher/internal/text"
 )
 
 //go:embed team.txt
 var teamInstructions string
 
-var notInNames = regexp.MustCompile(`[^\pL\pM\pN]+`)
+var notInNames = lazy.Regexp(`[^\pL\pM\pN]+`)
 
 // Team has the model draft specialists for a purpose, such as "a bike shop's support desk". It adds general, for what fits nobody.
 func Team(ctx context.Context, write Writer, about string) ([]agents.Agent, error) {
@@ -31,7 +31,7 @@ func Team(ctx context.Context, write Writer, about string) ([]agents.Agent, erro
 		if len(row) != 3 {
 			continue
 		}
-		name := strings.Trim(notInNames.ReplaceAllString(agents.NormalName(row[0]), "_"), "_")
+		name := strings.Trim(notInNames().ReplaceAllString(agents.NormalName(row[0]), "_"), "_")
 		reserved := name == "general" || name == "supervisor" || name == "name" // the last is a table's heading
 		if agents.CheckName(name) == nil && !reserved && team.Member(name) == nil && len(team.Agents) < most {
 			team.Agents = append(team.Agents, agents.Agent{Name: name, Description: row[1], Instructions: row[2]})

@@ -3,10 +3,10 @@ package eval
 import (
 	"fmt"
 	"path"
-	"regexp"
 	"strings"
 
 	"github.com/usher/usher/agents"
+	"github.com/usher/usher/internal/lazy"
 )
 
 // Relabelling gives an export's label to an agent.
@@ -72,8 +72,8 @@ func matches(pattern, label string) bool {
 }
 
 var (
-	listItem  = regexp.MustCompile(`[^,;|+\[\]"']+`)
-	separator = regexp.MustCompile(`[\s\x{a0}_-]+`)
+	listItem  = lazy.Regexp(`[^,;|+\[\]"']+`)
+	separator = lazy.Regexp(`[\s\x{a0}_-]+`)
 )
 
 // agentsOf returns the agents that a label or a table's cell stands for. It may be a list, and "Credit cards" will do for credit_cards.
@@ -87,7 +87,7 @@ func (f Format) agentsOf(label string, team *agents.Team) ([]string, error) {
 		}
 	}
 	var found []string
-	for _, item := range listItem.FindAllString(label, -1) {
+	for _, item := range listItem().FindAllString(label, -1) {
 		names := []string{item}
 		if f.agentOf(item, team) == "" {
 			names = strings.Fields(item)
@@ -110,7 +110,7 @@ func (f Format) agentOf(label string, team *agents.Team) string {
 		return agent
 	}
 	label = strings.TrimSpace(label)
-	for _, spelling := range []string{label, separator.ReplaceAllString(label, "_"), separator.ReplaceAllString(label, "-")} {
+	for _, spelling := range []string{label, separator().ReplaceAllString(label, "_"), separator().ReplaceAllString(label, "-")} {
 		if agent, err := team.Path(spelling); err == nil {
 			return agent
 		}
