@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"io"
+	"strings"
 	"time"
 
 	"github.com/cloudwego/eino-ext/components/model/openai"
@@ -69,7 +70,7 @@ func startEino(ctx context.Context, modelURL string) (supervisor, error) {
 func (e *einoChat) send(ctx context.Context, message string) (agent string, firstToken time.Duration, err error) {
 	start := time.Now()
 	e.history = append(e.history, schema.UserMessage(message))
-	answer := ""
+	var answer strings.Builder
 	events := e.runner.Run(ctx, e.history)
 	for event, more := events.Next(); more; event, more = events.Next() {
 		if event.Err != nil {
@@ -78,13 +79,13 @@ func (e *einoChat) send(ctx context.Context, message string) (agent string, firs
 		err := readText(event, func(text string) {
 			firstToken = cmp.Or(firstToken, time.Since(start))
 			agent = event.AgentName
-			answer += text
+			answer.WriteString(text)
 		})
 		if err != nil {
 			return "", 0, err
 		}
 	}
-	e.history = append(e.history, schema.AssistantMessage(answer, nil))
+	e.history = append(e.history, schema.AssistantMessage(answer.String(), nil))
 	return agent, firstToken, nil
 }
 
