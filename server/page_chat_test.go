@@ -160,8 +160,11 @@ func TestATabRecoversFromARestart(t *testing.T) {
 	s := newSite(t, locked)
 	b := openTab(t).enter(s)
 	b.say("@general hi", "saw 2")
+	b.keys("#message", "and more")
 	s.links.tokens.Clear() // a new process knows none of the old one's links
-	b.say("and more", "press Enter in its terminal")
+	// One of the page's own requests may have been refused already, and then there is no button.
+	b.do(`document.querySelector('#send')?.click()`)
+	b.shows("press Enter in its terminal")
 	b.another().enter(s)
 	b.toFront()
 	b.shows("saw 2: hi")
