@@ -92,10 +92,26 @@ func (b tab) do(statements string) {
 	}
 }
 
-// press works the last button or link that a selector finds.
+// press works the last button or link that a selector finds. A view that appears between
+// the focus and the key may take the focus, and then the key is dropped and pressed again.
 func (b tab) press(selector string) {
 	b.t.Helper()
-	b.keys(selector, kb.Enter)
+	for range 5 {
+		b.do(fmt.Sprintf(`window.missed = false;
+			window.pressing = new AbortController();
+			const dropIfAstray = event => {
+				if (event.target.matches(%q)) return;
+				window.missed ||= event.type === 'keydown';
+				event.preventDefault();
+				event.stopPropagation();
+			};
+			for (const type of ['keydown', 'keypress']) addEventListener(type, dropIfAstray, {capture: true, signal: pressing.signal})`, selector))
+		b.keys(selector, kb.Enter)
+		if missed, _ := chromedp.Run(b.ctx, chromedp.Evaluate[bool]("window.pressing?.abort(), Boolean(window.missed)")); !missed {
+			return
+		}
+	}
+	b.t.Fatalf("%s never keeps the focus", selector)
 }
 
 // has waits until an element's value or text has something in it.

@@ -77,7 +77,8 @@ func TestAUserHasLimitsByDefault(t *testing.T) {
 	for range 2 {
 		s.do(agentPath, turnOf(paste.String(), ""), paster).is(200, `"failed"`)
 	}
-	s.do(agentPath, turnOf(paste.String()+paste.String()[:2<<20], ""), paster).is(429, "turns a minute")
+	// This one is a whole minute's worth, so it is refused even if a slow machine has let most of the others drain.
+	s.do(agentPath, turnOf(strings.Repeat(paste.String(), 3), ""), paster).is(429, "turns a minute")
 	for word, found := range map[string]int{"w7x": 2, "w400000x": 0} {
 		equal(t, word+" is indexed", len(must(s.store.Search(t.Context(), store.Whose{User: "paster"}, word, 9))), found)
 	}
