@@ -50,6 +50,7 @@ func timeAll(b *testing.B, s size, timed func(string, func() error)) {
 		}
 		return ushertest.Say(p.words(40))
 	})
+	u.env = append(u.env, "USHER_USER=bench") // the server's token is this user's, and only an owner can go on with a session
 	snapshot := fill(b, u, s, p)
 	paste := p.words(s.paste / 5)[:s.paste]
 	for _, line := range []string{
@@ -102,7 +103,7 @@ func fill(b *testing.B, u installed, s size, p *prose) (head string) {
 		r.Snapshot = uuid.NewString()
 		r.Input = "what about " + p.words(10)
 		r.Answers[0].Text = p.words(40)
-		must(0, kept.Commit(b.Context(), r, turn.Scope{Owner: "local"}, after))
+		must(0, kept.Commit(b.Context(), r, turn.Scope{Owner: "bench"}, after))
 		return r.Snapshot
 	}
 	for i := range s.sessions {
