@@ -12,7 +12,6 @@ import (
 	"strconv"
 	"strings"
 	"time"
-	"unicode/utf8"
 
 	"github.com/spf13/cobra"
 
@@ -60,8 +59,8 @@ func (a *app) renameSession(ctx context.Context, args []string) error {
 }
 
 func (a *app) setTitle(ctx context.Context, id, title string) error {
-	if text.Blank(title) || utf8.RuneCountInString(title) > store.LongestTitle {
-		return usagef("a title has from 1 to %d characters", store.LongestTitle)
+	if err := store.CheckTitle(title); err != nil {
+		return usage(err)
 	}
 	s, err := a.openStore(ctx)
 	if err != nil {

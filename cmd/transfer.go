@@ -42,10 +42,7 @@ func (a *app) export(ctx context.Context, args []string, format string) error {
 	if err != nil {
 		return err
 	}
-	var messages []agents.Message
-	for _, r := range records {
-		messages = append(messages, r.Messages()...)
-	}
+	messages := turn.MessagesOf(records)
 	if format == "jsonl" && slices.ContainsFunc(records, hasMoreThanText) {
 		a.console.Note("this is only what was said; --format whole also has the tool calls, artifacts, state and statuses")
 	}

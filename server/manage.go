@@ -3,12 +3,9 @@ package server
 import (
 	"bytes"
 	"encoding/json"
-	"unicode/utf8"
 
 	"github.com/firebase/genkit/go/core/status"
 
-	"github.com/usher/usher/agents"
-	"github.com/usher/usher/internal/text"
 	"github.com/usher/usher/supervisor/store"
 	"github.com/usher/usher/supervisor/turn"
 )
@@ -24,8 +21,8 @@ func (h *Handler) renameSession(c *call) error {
 	if err != nil {
 		return err
 	}
-	if text.Blank(request.Title) || utf8.RuneCountInString(request.Title) > store.LongestTitle {
-		return invalid("a title has from 1 to %d characters", store.LongestTitle)
+	if err := store.CheckTitle(request.Title); err != nil {
+		return invalid("%v", err)
 	}
 	if err := h.config.Store.Rename(c.ctx, session.ID, request.Title); err != nil {
 		return err
@@ -63,10 +60,7 @@ func (h *Handler) exportSession(c *call) error {
 	if err != nil {
 		return err
 	}
-	var messages []agents.Message
-	for _, r := range records {
-		messages = append(messages, r.Messages()...)
-	}
+	messages := turn.MessagesOf(records)
 	var file bytes.Buffer
 	if format == "markdown" {
 		turn.WriteMarkdown(&file, session.ID, messages)

@@ -1,6 +1,8 @@
 package store
 
 import (
+	"unicode/utf8"
+
 	"github.com/google/uuid"
 
 	"github.com/usher/usher/tools"
@@ -246,4 +248,12 @@ func (s *Store) purge(ctx context.Context, do func(db) error) error {
 		return err
 	}
 	return s.on(ctx).exec(s.scrub)
+}
+
+// CheckTitle fails for a title that a user may not give a session.
+func CheckTitle(title string) error {
+	if text.Blank(title) || utf8.RuneCountInString(title) > LongestTitle {
+		return fmt.Errorf("a title has from 1 to %d characters", LongestTitle)
+	}
+	return nil
 }

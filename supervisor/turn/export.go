@@ -29,6 +29,15 @@ func (e Exchange) Messages() []agents.Message {
 	return messages
 }
 
+// MessagesOf lists what was said in all the turns.
+func MessagesOf(records []Record) []agents.Message {
+	var messages []agents.Message
+	for _, r := range records {
+		messages = append(messages, r.Messages()...)
+	}
+	return messages
+}
+
 // Append adds a message to turns. A user's message opens a turn, and an
 // assistant's joins the last one, so roles need not alternate.
 func Append(turns []Exchange, m agents.Message) ([]Exchange, error) {
