@@ -108,10 +108,17 @@ func (e *Embedder) EmbedQuery(text string) []float32 {
 	if reader, ok := e.encoder.(interface{ Reads(text string) bool }); ok && !reader.Reads(text) {
 		return nil
 	}
+	// A text of this length is read whole as a sentence, which is faster than as a passage.
+	const sentenceBytes = 150
 	vector, known := e.queries.Get(text)
-	if !known {
+	switch {
+	case known:
+		return vector
+	case len(text) <= sentenceBytes:
+		vector = e.encoder.Encode(text)
+	default:
 		vector = e.Embed(text)
-		e.queries.Add(text, vector)
 	}
+	e.queries.Add(text, vector)
 	return vector
 }

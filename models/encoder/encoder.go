@@ -12,7 +12,9 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
+	"runtime"
 	"sync"
+	"sync/atomic"
 )
 
 // These bound the time for one text. What routing reads is shorter, and the models were trained on no more.
@@ -34,6 +36,8 @@ type Encoder struct {
 	layers     []layer
 	// passes keeps the memory of forward passes for the next ones.
 	passes sync.Pool
+	// sentences counts those that are being encoded.
+	sentences atomic.Int32
 }
 
 type config struct {
@@ -159,11 +163,16 @@ func (e *Encoder) Encode(text string) []float32 {
 // EncodeLayers returns what [Encoder.Encode] does, and the same from halfway through the model.
 // That one keeps more of how a thing is said, which the last layer has learned to pass over.
 func (e *Encoder) EncodeLayers(text string) (last, middle []float32) {
-	return e.forward(e.tokenizer.split(text, sentenceTokens))
+	// Someone waits for a sentence, so it takes the cores that no other sentence is using. More than these few would mostly wait for each other.
+	const mostCores = 4
+	sentences := int(e.sentences.Add(1))
+	defer e.sentences.Add(-1)
+	cores := min(mostCores, max(1, runtime.GOMAXPROCS(0)/sentences))
+	return e.forward(e.tokenizer.split(text, sentenceTokens), cores)
 }
 
-// EncodePassage is [Encoder.Encode] for a paragraph, of which it reads more.
+// EncodePassage is [Encoder.Encode] for a paragraph, of which it reads more. It uses one core, since paragraphs are encoded in the background.
 func (e *Encoder) EncodePassage(text string) []float32 {
-	last, _ := e.forward(e.tokenizer.split(text, min(passageTokens, e.config.Positions)))
+	last, _ := e.forward(e.tokenizer.split(text, min(passageTokens, e.config.Positions)), 1)
 	return last
 }

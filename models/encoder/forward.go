@@ -5,6 +5,8 @@ import (
 	"slices"
 
 	"github.com/viterin/vek/vek32"
+
+	"github.com/usher/usher/internal/parallel"
 )
 
 // states holds a vector for each token of a text. The tokens are in panels of [lanes],
@@ -30,7 +32,8 @@ func (s states) at(token, i int) *float32 {
 // pass is the memory of one forward pass.
 type pass struct {
 	config
-	tokens int
+	tokens  int
+	workers *parallel.Workers
 	// x is what goes from layer to layer.
 	x, queries, keys, values, attended, inner, change states
 	// headKeys and headValues are one head's, laid out as the left side of a product.
@@ -38,14 +41,20 @@ type pass struct {
 }
 
 // forward runs the model, and returns the mean of the tokens' vectors after its last layer and its middle one.
-func (e *Encoder) forward(tokens []int) (last, middle []float32) {
+func (e *Encoder) forward(tokens []int, cores int) (last, middle []float32) {
 	p, _ := e.passes.Get().(*pass)
 	if p == nil {
 		p = &pass{config: e.config}
 	}
 	defer e.passes.Put(p)
 	p.tokens = len(tokens)
-	p.x.resize((len(tokens)+lanes-1)/lanes, p.Width)
+	p.workers = parallel.StartWorkers(cores)
+	defer p.workers.Stop()
+	panels := (len(tokens) + lanes - 1) / lanes
+	for _, s := range []*states{&p.x, &p.queries, &p.keys, &p.values, &p.attended, &p.change} {
+		s.resize(panels, p.Width)
+	}
+	p.inner.resize(panels, p.Inner)
 	clear(p.x.numbers)
 	for n, token := range tokens {
 		for i := range p.Width {
@@ -54,24 +63,42 @@ func (e *Encoder) forward(tokens []int) (last, middle []float32) {
 	}
 	p.normalize(e.embeddings)
 	for i, l := range e.layers {
-		l.query.apply(p.x, &p.queries)
-		l.key.apply(p.x, &p.keys)
-		l.value.apply(p.x, &p.values)
-		p.attend()
-		l.mix.apply(p.attended, &p.change)
-		vek32.Add_Inplace(p.x.numbers, p.change.numbers)
-		p.normalize(l.mixNorm)
-
-		l.up.apply(p.x, &p.inner)
-		gelu(p.inner.numbers)
-		l.down.apply(p.inner, &p.change)
-		vek32.Add_Inplace(p.x.numbers, p.change.numbers)
-		p.normalize(l.downNorm)
+		p.selfAttention(l)
+		p.feedForward(l)
 		if i == (len(e.layers)-1)/2 {
 			middle = p.mean()
 		}
 	}
 	return p.mean(), middle
+}
+
+func (p *pass) selfAttention(l layer) {
+	p.inParts(p.Width, func(from, to int) {
+		l.query.apply(p.x, p.queries, from, to)
+		l.key.apply(p.x, p.keys, from, to)
+		l.value.apply(p.x, p.values, from, to)
+	})
+	p.attend()
+	p.inParts(p.Width, func(from, to int) { l.mix.apply(p.attended, p.change, from, to) })
+	vek32.Add_Inplace(p.x.numbers, p.change.numbers)
+	p.normalize(l.mixNorm)
+}
+
+func (p *pass) feedForward(l layer) {
+	p.inParts(p.Inner, func(from, to int) {
+		l.up.apply(p.x, p.inner, from, to)
+		for panel := range p.inner.panels() {
+			gelu(p.inner.panel(panel)[from*lanes : to*lanes])
+		}
+	})
+	p.inParts(p.Width, func(from, to int) { l.down.apply(p.inner, p.change, from, to) })
+	vek32.Add_Inplace(p.x.numbers, p.change.numbers)
+	p.normalize(l.downNorm)
+}
+
+// inParts gives each core a range of a product's rows, in whole tiles.
+func (p *pass) inParts(rows int, do func(from, to int)) {
+	p.workers.Ranges(rows/tileRows, func(from, to int) { do(from*tileRows, to*tileRows) })
 }
 
 // mean returns that of the tokens' vectors, with length 1.
@@ -86,17 +113,17 @@ func (p *pass) mean() []float32 {
 	return mean
 }
 
-// apply takes a few rows of the weights at a time, so that they are read from memory once for all tokens.
-func (a affine) apply(in states, out *states) {
-	out.resize(in.panels(), len(a.bias))
-	var biases [tileRows * lanes]float32
-	for row := 0; row < len(a.bias); row += tileRows {
-		for i := range biases {
-			biases[i] = a.bias[row+i/lanes]
-		}
+// apply works out a range of the outputs. It takes a few rows of the weights at a time, so that they are read from memory once for all tokens.
+func (a affine) apply(in, out states, from, to int) {
+	// The biases are added as their product with a row of ones.
+	ones := slices.Repeat([]float32{1}, lanes)
+	for panel := range in.panels() {
+		clear(out.panel(panel)[from*lanes : to*lanes])
+	}
+	for row := from; row < to; row += tileRows {
 		for panel := range in.panels() {
 			tile := out.panel(panel)[row*lanes:]
-			copy(tile, biases[:])
+			addTile(tile, a.bias[row:], ones, 1)
 			addTile(tile, a.weight[row*in.width:], in.panel(panel), in.width)
 		}
 	}
@@ -107,7 +134,6 @@ func (p *pass) attend() {
 	size := p.Width / p.Heads
 	padded := p.x.panels() * lanes
 	scale := float32(1 / math.Sqrt(float64(size)))
-	p.attended.resize(p.x.panels(), p.Width)
 	clear(p.attended.numbers)
 	p.headKeys = slices.Grow(p.headKeys[:0], padded*size)[:padded*size]
 	p.headValues = slices.Grow(p.headValues[:0], size*p.tokens)[:size*p.tokens]

@@ -5,6 +5,9 @@
 //
 // DI is the tile, SI and R9 are in rows 0 and 4 of a, DX is in b, and CX counts the rounds.
 // BX is the length in bytes of a row of a, and R8 that of three.
+//
+// R10 runs through the rows of a that the next call will read. Weights come from main memory,
+// and without that prefetch the processor would wait for them for half of the time.
 
 // func addTileAVX512(tile, a, b *float32, depth int)
 TEXT ·addTileAVX512(SB), NOSPLIT, $0-32
@@ -15,6 +18,7 @@ TEXT ·addTileAVX512(SB), NOSPLIT, $0-32
 	LEAQ (CX*4), BX
 	LEAQ (BX)(BX*2), R8
 	LEAQ (SI)(BX*4), R9
+	LEAQ (SI)(BX*8), R10
 	VMOVUPS 0(DI), Z0
 	VMOVUPS 64(DI), Z1
 	VMOVUPS 128(DI), Z2
@@ -25,6 +29,8 @@ TEXT ·addTileAVX512(SB), NOSPLIT, $0-32
 	VMOVUPS 448(DI), Z7
 
 round:
+	PREFETCHT0 (R10)
+	ADDQ $32, R10
 	VMOVUPS (DX), Z8
 	VFMADD231PS.BCST (SI), Z8, Z0
 	VFMADD231PS.BCST (SI)(BX*1), Z8, Z1
@@ -59,6 +65,7 @@ TEXT ·addHalfTileAVX2(SB), NOSPLIT, $0-32
 	MOVQ depth+24(FP), CX
 	LEAQ (CX*4), BX
 	LEAQ (BX)(BX*2), R8
+	LEAQ (SI)(BX*4), R10
 	VMOVUPS 0(DI), Y0
 	VMOVUPS 32(DI), Y1
 	VMOVUPS 64(DI), Y2
@@ -69,6 +76,8 @@ TEXT ·addHalfTileAVX2(SB), NOSPLIT, $0-32
 	VMOVUPS 224(DI), Y7
 
 round:
+	PREFETCHT0 (R10)
+	ADDQ $16, R10
 	VMOVUPS (DX), Y8
 	VMOVUPS 32(DX), Y9
 	VBROADCASTSS (SI), Y10
