@@ -55,6 +55,7 @@ require (
 	github.com/tetratelabs/wazero v1.12.0
 	github.com/tidwall/gjson v1.22.4
 	github.com/tidwall/sjson v1.2.7
+	github.com/tphakala/simd v1.16.0
 	github.com/viterin/vek v0.4.3
 	github.com/x448/float16 v0.8.4
 	github.com/yuin/goldmark/v2 v2.2.1

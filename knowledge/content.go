@@ -9,22 +9,33 @@ import (
 	"github.com/usher/usher/internal/cache"
 	"github.com/usher/usher/internal/words"
 	"github.com/usher/usher/knowledge/document"
+	"github.com/usher/usher/knowledge/rank"
 )
 
 // recipe is part of every key in the cache. Change it with the readers, the splitting or the terms.
-const recipe = "1"
+const recipe = "2"
 
 // content is the passages of a file, whatever its name. They never change, and each gains a vector in time.
 type content struct {
 	hash    string
 	entries []entry
-	vectors []atomic.Pointer[[]float32]
+	vectors []atomic.Pointer[rank.Vector]
 	// loadVectors reads the cache's, once.
 	loadVectors sync.Once
 }
 
 func newContent(hash string, entries []entry) *content {
-	return &content{hash: hash, entries: entries, vectors: make([]atomic.Pointer[[]float32], len(entries))}
+	// A search reads all the terms in order, which is faster if they lie together.
+	count := 0
+	for _, e := range entries {
+		count += len(e.Terms)
+	}
+	together := make([]uint32, 0, count)
+	for i, e := range entries {
+		together = append(together, e.Terms...)
+		entries[i].Terms = together[len(together)-len(e.Terms):]
+	}
+	return &content{hash: hash, entries: entries, vectors: make([]atomic.Pointer[rank.Vector], len(entries))}
 }
 
 // contentOf reads a file's data, or finds in the cache what was made before of data with the same hash.
@@ -49,7 +60,7 @@ func (l *Library) contentOf(ctx context.Context, hash string, format document.Fo
 
 // inherit takes the vectors of the passages that an edit has left as they were.
 func (c *content) inherit(before *content) {
-	known := map[string]*[]float32{}
+	known := map[string]*rank.Vector{}
 	for i, e := range before.entries {
 		known[e.embedded()] = before.vectors[i].Load()
 	}
@@ -61,7 +72,7 @@ func (c *content) inherit(before *content) {
 // savedVectors are those of the passages at Places, one after another.
 type savedVectors struct {
 	Places  []int
-	Numbers cache.Floats
+	Numbers []byte
 }
 
 func (c *content) readVectors(dir cache.Dir, encoder string) {
@@ -70,8 +81,8 @@ func (c *content) readVectors(dir cache.Dir, encoder string) {
 		if !dir.Load(c.hash+"."+encoder, recipe, &saved) || len(saved.Places) == 0 {
 			return
 		}
-		for i, vector := range slices.Collect(slices.Chunk([]float32(saved.Numbers), len(saved.Numbers)/len(saved.Places))) {
-			c.vectors[saved.Places[i]].Store(&vector)
+		for i, vector := range slices.Collect(slices.Chunk(saved.Numbers, len(saved.Numbers)/len(saved.Places))) {
+			c.vectors[saved.Places[i]].Store(new(rank.Unpack(vector)))
 		}
 	})
 }
@@ -81,7 +92,7 @@ func (c *content) saveVectors(dir cache.Dir, encoder string) {
 	for i := range c.vectors {
 		if vector := c.vectors[i].Load(); vector != nil {
 			saved.Places = append(saved.Places, i)
-			saved.Numbers = append(saved.Numbers, *vector...)
+			saved.Numbers = vector.AppendTo(saved.Numbers)
 		}
 	}
 	dir.Save(c.hash+"."+encoder, recipe, saved)

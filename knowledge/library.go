@@ -17,6 +17,7 @@ import (
 	"github.com/usher/usher/internal/background"
 	"github.com/usher/usher/internal/cache"
 	"github.com/usher/usher/knowledge/document"
+	"github.com/usher/usher/knowledge/rank"
 )
 
 // Config is what a [Library] needs. A supervisor makes it.
@@ -172,7 +173,7 @@ func (l *Library) embed(ctx context.Context, documents []*file, workers int, pro
 		for _, i := range places {
 			group.Go(func() error {
 				if ctx.Err() == nil {
-					c.vectors[i].Store(new(embedder.Embed(c.entries[i].embedded())))
+					c.vectors[i].Store(new(rank.Pack(embedder.Embed(c.entries[i].embedded()))))
 				}
 				if left.Add(-1) == 0 { // also after an interruption, so that a long document is not begun again
 					c.saveVectors(l.cache, embedder.ID())

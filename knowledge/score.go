@@ -5,9 +5,9 @@ import (
 	"slices"
 	"strings"
 	"sync"
+	"sync/atomic"
 
-	"github.com/viterin/vek/vek32"
-
+	"github.com/usher/usher/internal/parallel"
 	"github.com/usher/usher/internal/text"
 	"github.com/usher/usher/internal/words"
 	"github.com/usher/usher/knowledge/rank"
@@ -94,7 +94,7 @@ func (l *Library) score(ctx context.Context, files []*file, q Query) *scores {
 	s.asks = strings.ContainsAny(message, "?？؟")
 	var byMeaning, inContext []float32
 	var meaning sync.WaitGroup
-	meaning.Go(func() { byMeaning, inContext = l.similarities(ctx, files, total, message, last) })
+	meaning.Go(func() { byMeaning, inContext = l.similarities(ctx, s, total, message, last) })
 	byWords := newWordSearch(message, last, text.Head(q.LastAnswer, answerBytes))
 	own, contextual := byWords.score(files, total)
 	meaning.Wait()
@@ -112,12 +112,12 @@ func (l *Library) score(ctx context.Context, files []*file, q Query) *scores {
 }
 
 // similarities compares each passage with the message alone, and with the message and the last one together.
-func (l *Library) similarities(ctx context.Context, files []*file, total int, message, last string) (alone, inContext []float32) {
+func (l *Library) similarities(ctx context.Context, s *scores, total int, message, last string) (alone, inContext []float32) {
 	alone = slices.Repeat([]float32{rank.Unknown}, total)
 	inContext = slices.Clone(alone)
 	embedder := l.config.Embedder
 	if total == 0 || !embedder.Ready() {
-		l.embedLater(ctx, files)
+		l.embedLater(ctx, s.files)
 		return alone, inContext
 	}
 	query := embedder.EmbedQuery(message)
@@ -125,24 +125,31 @@ func (l *Library) similarities(ctx context.Context, files []*file, total int, me
 	if last != "" {
 		contextual = embedder.EmbedQuery(message + " " + last)
 	}
-	at := 0
-	complete := true
-	for _, f := range files {
-		f.content.readVectors(l.cache, embedder.ID())
-		for i := range f.content.vectors {
-			vector := f.content.vectors[i].Load()
-			complete = complete && vector != nil
-			if vector != nil && query != nil {
-				alone[at] = vek32.Dot(*vector, query)
+	packedQuery := rank.Pack(query)
+	packedContextual := rank.Pack(contextual)
+	id := embedder.ID()
+	var incomplete atomic.Bool
+	parallel.Ranges(total, func(from, to int) {
+		for n, f := range s.files {
+			start := s.starts[n]
+			for at := max(from, start); at < min(to, start+len(f.content.vectors)); at++ {
+				f.content.readVectors(l.cache, id)
+				vector := f.content.vectors[at-start].Load()
+				if vector == nil {
+					incomplete.Store(true)
+					continue
+				}
+				if query != nil {
+					alone[at] = vector.Dot(packedQuery)
+				}
+				if contextual != nil {
+					inContext[at] = vector.Dot(packedContextual)
+				}
 			}
-			if vector != nil && contextual != nil {
-				inContext[at] = vek32.Dot(*vector, contextual)
-			}
-			at++
 		}
-	}
-	if !complete {
-		l.embedLater(ctx, files)
+	})
+	if incomplete.Load() {
+		l.embedLater(ctx, s.files)
 	}
 	return alone, inContext
 }

@@ -61,7 +61,7 @@ func NewVectors(embedder func() *knowledge.Embedder, group *background.Group) *V
 }
 
 func sizeOf(all []turn.Vectors) int {
-	return len(all) * (100 + 4*len(all[0].Input) + 4*len(all[0].Answer))
+	return len(all) * (100 + all[0].Input.Size() + all[0].Answer.Size())
 }
 
 // similarities compares a message with both sides of a session's first n turns, at [slot]. It returns nil if no turn has its vectors yet.
@@ -82,11 +82,11 @@ func (v *Vectors) similarities(ctx context.Context, store VectorStore, session s
 	if query == nil {
 		return nil, nil
 	}
-	query = withoutMean(query, all)
+	packed := rank.Pack(withoutMean(query, all))
 	similarities := slices.Repeat([]float32{rank.Unknown}, 2*n)
 	for _, t := range all[:min(n, len(all))] {
-		similarities[slot(t.Turn, agents.User)] = vek32.Dot(t.Input, query)
-		similarities[slot(t.Turn, agents.Assistant)] = vek32.Dot(t.Answer, query)
+		similarities[slot(t.Turn, agents.User)] = t.Input.Dot(packed)
+		similarities[slot(t.Turn, agents.Assistant)] = t.Answer.Dot(packed)
 	}
 	return similarities, nil
 }
@@ -96,8 +96,8 @@ func withoutMean(query []float32, all []turn.Vectors) []float32 {
 	const enough = 256
 	mean := make([]float32, len(query))
 	for i := 0; i < len(all); i += 1 + len(all)/enough {
-		vek32.Add_Inplace(mean, all[i].Input)
-		vek32.Add_Inplace(mean, all[i].Answer)
+		all[i].Input.AddTo(mean)
+		all[i].Answer.AddTo(mean)
 	}
 	vek32.DivNumber_Inplace(mean, max(vek32.Norm(mean), 1e-9))
 	return vek32.Sub(query, vek32.MulNumber(mean, vek32.Dot(mean, query)))
@@ -190,8 +190,8 @@ func (v *Vectors) embedNext(ctx context.Context, store VectorStore, session stri
 		t := turns[i]
 		made = append(made, turn.Vectors{
 			Snapshot: t.Snapshot,
-			Input:    embedder.Embed(inContext(t.Input, before.Text())),
-			Answer:   embedder.Embed(inContext(t.Text(), t.Input)),
+			Input:    rank.Pack(embedder.Embed(inContext(t.Input, before.Text()))),
+			Answer:   rank.Pack(embedder.Embed(inContext(t.Text(), t.Input))),
 		})
 		before = t.Exchange
 	}

@@ -4,32 +4,10 @@ import (
 	"cmp"
 	"context"
 	"database/sql"
-	"math"
-	"slices"
 
-	"github.com/viterin/vek/vek32"
-
+	"github.com/usher/usher/knowledge/rank"
 	"github.com/usher/usher/supervisor/turn"
 )
-
-// packed keeps a vector's direction in one byte a number, which moves a similarity by less than a hundredth.
-func packed(vector []float32) []byte {
-	scale := math.MaxInt8 / float64(max(slices.Max(vector), -slices.Min(vector), 1e-9))
-	data := make([]byte, len(vector))
-	for i, number := range vector {
-		data[i] = byte(int8(math.Round(float64(number) * scale)))
-	}
-	return data
-}
-
-func unpacked(data []byte) []float32 {
-	vector := make([]float32, len(data))
-	for i, number := range data {
-		vector[i] = float32(int8(number))
-	}
-	vek32.DivNumber_Inplace(vector, max(vek32.Norm(vector), 1))
-	return vector
-}
 
 // TurnVectors returns an encoder's vectors of a session's turns, in order from the one numbered from.
 func (s *Store) TurnVectors(ctx context.Context, session, encoder string, from int) ([]turn.Vectors, error) {
@@ -38,8 +16,8 @@ func (s *Store) TurnVectors(ctx context.Context, session, encoder string, from i
 		if err := rows.Scan(&v.Turn, &v.Snapshot, &data); err != nil {
 			return v, err
 		}
-		v.Input = unpacked(data[:len(data)/2])
-		v.Answer = unpacked(data[len(data)/2:])
+		v.Input = rank.Unpack(data[:len(data)/2])
+		v.Answer = rank.Unpack(data[len(data)/2:])
 		return v, nil
 	}, `SELECT t.n, t.snapshot, v.vectors FROM turns t JOIN turn_vectors v ON v.turn = t.key AND v.encoder = $2
 		WHERE t.live AND t.session = (SELECT key FROM sessions WHERE id = $1) AND t.n >= $3 ORDER BY t.n`, session, encoder, from)
@@ -64,7 +42,7 @@ func (s *Store) SaveTurnVectors(ctx context.Context, encoder string, vectors []t
 	return s.write(ctx, func(d db) (err error) {
 		for _, v := range vectors {
 			err = cmp.Or(err, d.exec(`INSERT INTO turn_vectors (turn, encoder, vectors) SELECT key, $2, $3 FROM turns WHERE snapshot = $1
-				ON CONFLICT DO NOTHING`, v.Snapshot, encoder, slices.Concat(packed(v.Input), packed(v.Answer))))
+				ON CONFLICT DO NOTHING`, v.Snapshot, encoder, v.Answer.AppendTo(v.Input.AppendTo(nil))))
 		}
 		return err
 	})

@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"github.com/usher/usher/internal/text"
+	"github.com/usher/usher/knowledge/rank"
 )
 
 // Answer is what one agent said in a turn.
@@ -130,5 +131,5 @@ type Limits struct {
 type Vectors struct {
 	Turn          int
 	Snapshot      string
-	Input, Answer []float32
+	Input, Answer rank.Vector
 }
