@@ -3,7 +3,7 @@ package server
 import (
 	"context"
 	"encoding/json"
-	"fmt"
+	"io"
 	"net/http"
 	"sync"
 	"time"
@@ -18,6 +18,8 @@ type stream struct {
 
 	mu    sync.Mutex
 	timer *time.Timer
+	// flushing is set from a write until its flush.
+	flushing bool
 }
 
 // openStream sends idle after each silence.
@@ -32,11 +34,10 @@ func (h *Handler) openStream(c *call, idle string) *stream {
 
 func (s *stream) event(value any) {
 	data, _ := json.Marshal(value) // all of it came from JSON or is ours
-	s.write(fmt.Sprintf("data: %s\n\n", data))
+	s.write("data: " + string(data) + "\n\n")
 }
 
 func (s *stream) write(frame string) {
-	const patience = 30 * time.Second
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	if s.timer == nil {
@@ -47,12 +48,29 @@ func (s *stream) write(frame string) {
 		s.w.Header().Set("Content-Type", "text/event-stream")
 		s.w.Header().Set("X-Accel-Buffering", "no")
 	}
-	controller := http.NewResponseController(s.w)
-	_ = controller.SetWriteDeadline(time.Now().Add(patience)) // a host's own writer may lack these
-	if _, err := fmt.Fprint(s.w, frame); err != nil {
+	if !s.flushing {
+		// An idle core flushes at once. On a busy server, the events that come meanwhile share the flush.
+		s.flushing = true
+		const patience = 30 * time.Second
+		_ = http.NewResponseController(s.w).SetWriteDeadline(time.Now().Add(patience)) // a host's own writer may lack this
+		go func() {
+			s.mu.Lock()
+			defer s.mu.Unlock()
+			s.flush()
+		}()
+	}
+	if _, err := io.WriteString(s.w, frame); err != nil {
 		s.cancel()
 	}
-	_ = controller.Flush()
+}
+
+// flush sends what has been written. The caller holds the lock.
+func (s *stream) flush() {
+	if !s.flushing {
+		return
+	}
+	s.flushing = false
+	_ = http.NewResponseController(s.w).Flush() // the next write meets any fault
 	s.timer.Reset(s.every)
 }
 
@@ -74,6 +92,7 @@ func (s *stream) close(err error) error {
 }
 
 func (s *stream) stop() {
+	s.flush()
 	if s.timer != nil {
 		s.timer.Stop()
 	}

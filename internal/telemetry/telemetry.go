@@ -22,6 +22,10 @@ import (
 // Start returns the function that sends what is left. Failures are told to warn.
 func Start(ctx context.Context, warn func(error)) (stop func(), err error) {
 	next, err := newExporter(ctx)
+	if next == nil && err == nil && !developing() {
+		// Nobody will read a span, so none is kept, and model calls take their faster way.
+		otel.SetTracerProvider(trace.NewTracerProvider(trace.WithSampler(trace.NeverSample())))
+	}
 	if next == nil || err != nil {
 		return func() {}, err
 	}
@@ -39,6 +43,11 @@ func Start(ctx context.Context, warn func(error)) (stop func(), err error) {
 			warn(err)
 		}
 	}, nil
+}
+
+// developing reports whether Genkit's own tools may ask for traces.
+func developing() bool {
+	return os.Getenv("GENKIT_ENV") == "dev" || os.Getenv("GENKIT_TELEMETRY_SERVER") != ""
 }
 
 func isTrue(variable string) bool { return strings.EqualFold(os.Getenv(variable), "true") }

@@ -1,10 +1,13 @@
 package model
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
 	"reflect"
 	"strings"
+
+	"go.opentelemetry.io/otel/trace"
 
 	"github.com/firebase/genkit/go/ai"
 	"github.com/firebase/genkit/go/core/tracing"
@@ -29,24 +32,20 @@ func (m *Model) generate(ctx context.Context, req Request, prompted bool) (*Repl
 	return nil, m.Explain(err)
 }
 
-// stream has Genkit call the model, and reads the reply as it arrives.
+// stream calls the model, and reads the reply as it arrives.
 func (m *Model) stream(ctx context.Context, req Request, prompted bool) (*Reply, error) {
-	options, err := m.options(req, prompted)
-	if err != nil {
-		return nil, err
-	}
 	reader := m.readerFor(req)
 	// Not every plugin stops at an error from the stream's callback.
 	ctx, stop := context.WithCancel(ctx)
 	defer stop()
-	resp, err := genkit.Generate(ctx, m.g, append(options, ai.WithStreaming(func(_ context.Context, chunk *ai.ModelResponseChunk) error {
+	resp, err := m.call(ctx, req, prompted, func(_ context.Context, chunk *ai.ModelResponseChunk) error {
 		reader.read(chunk.Content)
 		if reader.stopped != "" {
 			stop()
 			return ctx.Err()
 		}
 		return nil
-	}))...)
+	})
 	switch {
 	case reader.stopped != "":
 		return reader.cutShort()
@@ -58,6 +57,31 @@ func (m *Model) stream(ctx context.Context, req Request, prompted bool) (*Reply,
 		m.learnStart(reader, req.Settings)
 	}
 	return reply, err
+}
+
+// call goes through Genkit, unless that would add nothing: the provider is ours, no middleware
+// is set, and the call is part of a trace that is not kept. Genkit's spans copy the request as JSON even then.
+func (m *Model) call(ctx context.Context, req Request, prompted bool, stream ai.ModelStreamCallback) (*ai.ModelResponse, error) {
+	span := trace.SpanFromContext(ctx)
+	untraced := span.SpanContext().IsValid() && !span.SpanContext().IsSampled()
+	if m.provider != nil && len(req.Hooks) == 0 && untraced {
+		request := &ai.ModelRequest{Output: req.output()}
+		request.Messages, request.Tools = AsSent(req.Messages, req.Tools, prompted)
+		return m.send(ctx, &Call{ModelRequest: request, Settings: req.Settings, Stream: stream, quirks: &m.Quirks})
+	}
+	options, err := m.options(req, prompted)
+	if err != nil {
+		return nil, err
+	}
+	return genkit.Generate(ctx, m.g, append(options, ai.WithStreaming(stream))...)
+}
+
+// output is how a provider is told of the request's schema. It is nil without one.
+func (req Request) output() *ai.ModelOutputConfig {
+	if req.Schema == nil {
+		return nil
+	}
+	return &ai.ModelOutputConfig{Format: "json", Constrained: true, Schema: req.Schema}
 }
 
 func (m *Model) options(req Request, prompted bool) ([]ai.GenerateOption, error) {
@@ -107,9 +131,7 @@ func (m *Model) readerFor(req Request) *reader {
 func (m *Model) offer(tools []*ai.ToolDefinition, req Request) built {
 	return built{&ai.Hooks{WrapModel: func(ctx context.Context, p *ai.ModelParams, next ai.ModelNext) (*ai.ModelResponse, error) {
 		p.Request.Tools = tools
-		if req.Schema != nil {
-			p.Request.Output = &ai.ModelOutputConfig{Format: "json", Constrained: true, Schema: req.Schema}
-		}
+		p.Request.Output = cmp.Or(req.output(), p.Request.Output)
 		resp, err := next(ctx, p)
 		m.describeSpan(ctx, req.Settings, resp)
 		return resp, err

@@ -8,7 +8,7 @@ import (
 	"github.com/usher/usher/tools"
 )
 
-// userGates let each user have only so many writes waiting for the database. Without them,
+// userGates let each user have only so many writes waiting for PostgreSQL. Without them,
 // one user's turns would fill the queue, and every other user's would wait behind them all.
 type userGates struct {
 	seed  maphash.Seed
@@ -24,10 +24,13 @@ func newUserGates(each int) userGates {
 	return g
 }
 
-// writeFor is [Store.write] on behalf of a session's owner.
+// writeFor is [Store.write] on behalf of a session's owner. It may call do again after a transaction has failed.
 func (s *Store) writeFor(ctx context.Context, owner string, do func(db) error) error {
-	g := s.userGates
 	user := strings.TrimSuffix(owner, tools.SharedMark)
+	if s.batcher != nil {
+		return s.batcher.write(ctx, user, do)
+	}
+	g := s.userGates
 	gate := g.gates[maphash.String(g.seed, user)%uint64(len(g.gates))]
 	select {
 	case gate <- struct{}{}:

@@ -19,7 +19,7 @@ import (
 
 func (s *Store) openSQLite(ctx context.Context, path string) (err error) {
 	s.writer = make(chan struct{}, 1)
-	s.userGates = newUserGates(1)
+	s.batcher = &batcher{store: s, waiting: map[string][]*batchedWrite{}}
 	s.dialect = dialect{
 		name: goose.DialectSQLite3, now: `CAST(unixepoch('subsec') * 1000 AS INTEGER)`,
 		texts: `(SELECT value FROM json_each($1))`, numbers: `(SELECT value FROM json_each($1))`,

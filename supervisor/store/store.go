@@ -40,7 +40,9 @@ type Store struct {
 	// prepared holds SQLite's statements by their text.
 	prepared sync.Map
 	// writer is the turn to write to SQLite, whose own lock is waited for by sleeping.
-	writer    chan struct{}
+	writer chan struct{}
+	// Turns wait to be written in SQLite's batcher, or at PostgreSQL's userGates.
+	batcher   *batcher
 	userGates userGates
 	leases    leases
 	leaseFor  time.Duration

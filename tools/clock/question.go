@@ -42,10 +42,17 @@ func (q Question) User() User {
 	return User{Now: q.Now, Place: cmp.Or(StatedPlace(q.Message), q.Place, StatedPlace(q.Earlier...), StatedPlace(q.Facts...))}
 }
 
+// mayStateHome looks for the endings of the forms in [homeStatement]. The pattern itself is too slow to try on every earlier message.
+func mayStateHome(message string) bool {
+	lower := strings.ToLower(message)
+	endings := []string{"m in ", "re in ", "now in ", "currently in ", "ed in ", "ing in ", "live in ", "moved to ", "zone is "}
+	return slices.ContainsFunc(endings, func(ending string) bool { return strings.Contains(lower, ending) })
+}
+
 // StatedPlace returns where the last of the messages that says so puts the user, as "I live in Chicago" does, or "".
 func StatedPlace(messages ...string) string {
 	for _, said := range slices.Backward(messages) {
-		if len(said) > longestQuestion {
+		if len(said) > longestQuestion || !mayStateHome(said) {
 			continue
 		}
 		for _, m := range slices.Backward(homeStatement().FindAllStringSubmatch(said, -1)) {

@@ -52,7 +52,7 @@ func meaningOf(word string) (kind, float64) {
 		{"morning", dayPart, 0}, {"afternoon evening", dayPart, 12}, {"night tonight", dayPart, 24},
 		{"winter", season, 1}, {"summer", season, 7},
 	} {
-		if slices.Contains(strings.Fields(known.words), word) {
+		if placeIn(known.words, word) > 0 {
 			return known.kind, known.value
 		}
 	}
@@ -60,16 +60,26 @@ func meaningOf(word string) (kind, float64) {
 }
 
 func numberIn(list, word string) int {
-	n := slices.Index(strings.Fields(list), word) + 1
+	n := placeIn(list, word)
 	if n > 20 {
 		return (n - 18) * 10
 	}
 	return n
 }
 
+// placeIn returns where a word is in a list with spaces between its words, counted from 1, or else 0.
+func placeIn(list, word string) int {
+	if !strings.Contains(list, word) {
+		return 0
+	}
+	return slices.Index(strings.Fields(list), word) + 1
+}
+
 func abbreviates(word, name string) bool {
-	name = strings.ToLower(name)
-	return word == name || word == name[:3] || slices.Contains([]string{"sept", "tues", "thur", "thurs"}, word) && strings.HasPrefix(name, word)
+	if len(word) > len(name) || !strings.EqualFold(word, name[:len(word)]) {
+		return false
+	}
+	return len(word) == len(name) || len(word) == 3 || placeIn("sept tues thur thurs", word) > 0
 }
 
 func unitOf(word string) string {
