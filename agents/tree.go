@@ -52,6 +52,11 @@ func (t *Team) Agent(name string) (*Agent, error) {
 
 // Path spells out an agent's path, given that or a name that only one agent has. Letter case and accents may differ, and an alias will do.
 func (t *Team) Path(name string) (string, error) {
+	for i := range t.Agents { // a file of examples asks this many thousand times
+		if t.Agents[i].Name == name {
+			return name, nil
+		}
+	}
 	path, _, err := t.find(name)
 	return path, err
 }

@@ -3,46 +3,75 @@ package cache
 
 import (
 	"bytes"
+	"crypto/sha256"
 	"encoding/binary"
 	"encoding/gob"
 	"errors"
 	"hash/crc32"
-	"io"
 	"os"
 	"path/filepath"
 	"time"
+	"unsafe"
 )
 
-// Dir is a cache's folder, or "" for none. Each file holds the key of its content, and ends with a checksum.
+// Dir is a cache's folder, or "" for none. Each file ends with a hash of the key of its content, and a checksum.
 type Dir string
 
 const day = 24 * time.Hour
 
 // Load reads a file's value, and reports whether it was there, whole, and saved under key.
 func (d Dir) Load(name, key string, into any) bool {
-	if d == "" {
-		return false
-	}
-	path := filepath.Join(string(d), name)
-	data, err := os.ReadFile(path)
-	if err != nil || len(data) < crc32.Size {
-		return false
-	}
-	// Damaged numbers would decode as well as any, and give wrong results without a word.
-	content := data[:len(data)-crc32.Size]
-	if crc32.ChecksumIEEE(content) != binary.BigEndian.Uint32(data[len(content):]) {
-		return false
-	}
-	if info, err := os.Stat(path); err == nil && time.Since(info.ModTime()) > day {
-		_ = os.Chtimes(path, time.Time{}, time.Now()) // what is in use must not be swept
-	}
-	var stored string
-	decoder := gob.NewDecoder(bytes.NewReader(content))
-	return decoder.Decode(&stored) == nil && stored == key && decoder.Decode(into) == nil
+	content, found := d.read(name, key)
+	return found && gob.NewDecoder(bytes.NewReader(content)).Decode(into) == nil
 }
 
 // Save writes a file whole, or not at all.
 func (d Dir) Save(name, key string, value any) {
+	var content bytes.Buffer
+	if d != "" && gob.NewEncoder(&content).Encode(value) == nil {
+		d.write(name, key, content.Bytes())
+	}
+}
+
+// LoadFloats is [Dir.Load] for millions of numbers, which gob would copy several times. It returns nil if they are not there.
+func (d Dir) LoadFloats(name, key string) []float32 {
+	content, found := d.read(name, key)
+	if !found || len(content) == 0 {
+		return nil
+	}
+	return unsafe.Slice((*float32)(unsafe.Pointer(&content[0])), len(content)/4)
+}
+
+// SaveFloats writes numbers as they lie in memory.
+func (d Dir) SaveFloats(name, key string, numbers []float32) {
+	d.write(name, key, unsafe.Slice((*byte)(unsafe.Pointer(unsafe.SliceData(numbers))), 4*len(numbers)))
+}
+
+// trailer ends a file. Damaged numbers would decode as well as any, and give wrong results without a word, so it has their checksum.
+func trailer(key string, content []byte) []byte {
+	keyHash := sha256.Sum256([]byte(key))
+	return binary.NativeEndian.AppendUint32(keyHash[:], crc32.ChecksumIEEE(content))
+}
+
+const trailerSize = sha256.Size + crc32.Size
+
+func (d Dir) read(name, key string) (content []byte, found bool) {
+	if d == "" {
+		return nil, false
+	}
+	path := filepath.Join(string(d), name)
+	data, err := os.ReadFile(path)
+	if err != nil || len(data) < trailerSize {
+		return nil, false
+	}
+	if info, err := os.Stat(path); err == nil && time.Since(info.ModTime()) > day {
+		_ = os.Chtimes(path, time.Time{}, time.Now()) // what is in use must not be swept
+	}
+	content = data[:len(data)-trailerSize]
+	return content, bytes.Equal(data[len(content):], trailer(key, content))
+}
+
+func (d Dir) write(name, key string, content []byte) {
 	if d == "" || os.MkdirAll(string(d), 0o700) != nil {
 		return
 	}
@@ -50,10 +79,9 @@ func (d Dir) Save(name, key string, value any) {
 	if err != nil {
 		return
 	}
-	checksum := crc32.NewIEEE()
-	encoder := gob.NewEncoder(io.MultiWriter(f, checksum))
-	err = errors.Join(encoder.Encode(key), encoder.Encode(value), binary.Write(f, binary.BigEndian, checksum.Sum32()), f.Close())
-	if err != nil || os.Rename(f.Name(), filepath.Join(string(d), name)) != nil {
+	_, errContent := f.Write(content)
+	_, errTrailer := f.Write(trailer(key, content))
+	if errors.Join(errContent, errTrailer, f.Close()) != nil || os.Rename(f.Name(), filepath.Join(string(d), name)) != nil {
 		_ = os.Remove(f.Name())
 	}
 }
@@ -74,19 +102,4 @@ func (d Dir) Sub(name string) Dir {
 		return ""
 	}
 	return Dir(filepath.Join(string(d), name))
-}
-
-// Floats are saved as bytes, since gob takes seconds over millions of numbers.
-type Floats []float32
-
-// GobEncode writes each number as four bytes, the lowest first.
-func (f Floats) GobEncode() ([]byte, error) {
-	return binary.Append(nil, binary.LittleEndian, []float32(f))
-}
-
-// GobDecode reads what GobEncode has written.
-func (f *Floats) GobDecode(data []byte) error {
-	*f = make(Floats, len(data)/4)
-	_, err := binary.Decode(data, binary.LittleEndian, []float32(*f))
-	return err
 }

@@ -42,6 +42,10 @@ func (w *Workers) Stop() { w.stopped.Store(true) }
 // Ranges calls do for ranges that together cover 0 up to n, and returns when all have ended.
 // The caller takes any range that nobody else has, so a busy processor slows it little.
 func (w *Workers) Ranges(n int, do func(from, to int)) {
+	if w.count == 1 {
+		do(0, n)
+		return
+	}
 	s := &step{do: do, items: n, parts: int64(w.count)}
 	w.current.Store(s)
 	s.work()

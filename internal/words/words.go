@@ -15,6 +15,9 @@ const longest = 48
 
 // Fold returns s in lower case and without the accents of Latin, Greek and Cyrillic.
 func Fold(s string) string {
+	if isASCII(s) {
+		return strings.ToLower(s)
+	}
 	return norm.NFC.String(strings.Map(func(r rune) rune {
 		if '\u0300' <= r && r <= '\u036f' {
 			return -1
@@ -23,9 +26,21 @@ func Fold(s string) string {
 	}, norm.NFKD.String(s)))
 }
 
+func isASCII(s string) bool {
+	for i := range len(s) {
+		if s[i] >= utf8.RuneSelf {
+			return false
+		}
+	}
+	return true
+}
+
 // Split returns the folded words of s. Scripts that are written without spaces
 // give each pair of neighbouring characters, and each Han character alone.
 func Split(s string) []string {
+	if isASCII(s) {
+		return splitASCII(strings.ToLower(s))
+	}
 	var words []string
 	for field := range strings.FieldsFuncSeq(Fold(s), isBreak) {
 		for field != "" {
@@ -41,6 +56,24 @@ func Split(s string) []string {
 			}
 			field = field[end:]
 		}
+	}
+	return words
+}
+
+// splitASCII gives what the general way would, several times faster.
+func splitASCII(folded string) (words []string) {
+	start := 0
+	for end := range len(folded) + 1 {
+		if end < len(folded) && ('a' <= folded[end] && folded[end] <= 'z' || '0' <= folded[end] && folded[end] <= '9') {
+			continue
+		}
+		if start < end && end-start <= longest {
+			if words == nil {
+				words = make([]string, 0, min(len(folded)/4+1, 1024))
+			}
+			words = append(words, folded[start:end])
+		}
+		start = end + 1
 	}
 	return words
 }

@@ -1,11 +1,13 @@
 package routing
 
 import (
-	"bufio"
 	"context"
 	"crypto/sha256"
+	"encoding/binary"
 	"fmt"
+	"math"
 	"runtime"
+	"strconv"
 	"sync/atomic"
 
 	"golang.org/x/sync/errgroup"
@@ -15,7 +17,7 @@ import (
 )
 
 // recipe is part of every key. Change it with the features or the training.
-const recipe = "6"
+const recipe = "7"
 
 // Cache is a folder for what has been computed from teams' files, or "" for
 // none. A team has one file of each kind.
@@ -23,11 +25,16 @@ type Cache string
 
 func contentKey(examples []example) string {
 	sum := sha256.New()
-	w := bufio.NewWriter(sum)
+	var line []byte
 	for _, e := range examples {
-		fmt.Fprintln(w, len(e.instruction), e.sample, e.class)
+		line = strconv.AppendBool(line[:0], e.pasted)
+		line = binary.AppendUvarint(line, uint64(e.class))
+		line = binary.AppendUvarint(line, uint64(math.Float32bits(e.answering)))
+		for _, text := range [...]string{e.instruction, e.last, e.question} {
+			line = append(binary.AppendUvarint(line, uint64(len(text))), text...)
+		}
+		sum.Write(line)
 	}
-	_ = w.Flush() // a hash takes anything
 	return fmt.Sprintf("%s %x", recipe, sum.Sum(nil))
 }
 
@@ -37,6 +44,22 @@ func fileOf(team, kind string) string {
 
 func (c Cache) load(team, kind, key string, into any) bool {
 	return cache.Dir(c).Load(fileOf(team, kind), key, into)
+}
+
+// loadModel reads what [Cache.saveModel] has written.
+func (c Cache) loadModel(team, kind, key string, m *linear) bool {
+	if !c.load(team, kind, key, m) {
+		return false
+	}
+	m.Sparse = cache.Dir(c).LoadFloats(fileOf(team, kind+"-weights"), key)
+	return m.Sparse != nil
+}
+
+// saveModel gives the weights of the features a file of their own, since there may be millions.
+func (c Cache) saveModel(team, kind, key string, m linear) {
+	cache.Dir(c).SaveFloats(fileOf(team, kind+"-weights"), key, m.Sparse)
+	m.Sparse = nil
+	c.save(team, kind, key, m)
 }
 
 // keeping returns the cache that takes what is computed from a roster, which is none for a temporary one.

@@ -65,7 +65,8 @@ var introduction = lazy.Regexp(`^([^:：\n]{2,90}?)(?::\s+|：| [-–—] )\S.{1
 // withoutText takes a short text out of a message such as "summarize this: we land at 3pm", since it would mislead the router.
 func (d dialogue) withoutText(s sample) sample {
 	const likely = 0.7
-	if !strings.ContainsAny(s.instruction, ":：-–—") { // the pattern is slow, and a team may have many examples
+	isMark := func(r rune) bool { return r == ':' || r == '：' || r == '-' || r == '–' || r == '—' }
+	if !strings.ContainsFunc(s.instruction, isMark) { // the pattern is slow, and a team may have many examples
 		return s
 	}
 	m := introduction().FindStringSubmatch(s.instruction)

@@ -1,6 +1,7 @@
 package routing
 
 import (
+	"maps"
 	"math"
 	"slices"
 	"strings"
@@ -110,19 +111,18 @@ func (v *vocabulary) extended(texts [][]term, earlier int) vocabulary {
 }
 
 func vocabularyOf(texts [][]term, total int, under *vocabulary) vocabulary {
-	var all []term
+	counts := map[term]int{}
 	for _, terms := range texts {
-		all = append(all, slices.Compact(slices.Clone(terms))...)
+		runs(terms, func(t term, _ int) { counts[t]++ })
 	}
-	slices.Sort(all)
 	idf := func(count int) float32 { return float32(1 + math.Log(float64(1+total)/float64(1+count))) }
 	v := vocabulary{Unseen: idf(0), under: under}
-	runs(all, func(t term, count int) {
+	for _, t := range slices.Sorted(maps.Keys(counts)) {
 		if _, _, known := under.find(t); !known {
 			v.Terms = append(v.Terms, t)
-			v.IDF = append(v.IDF, idf(count))
+			v.IDF = append(v.IDF, idf(counts[t]))
 		}
-	})
+	}
 	return v
 }
 
@@ -160,10 +160,14 @@ func (v vocabulary) size() int {
 // so a text that is mostly strange gives weak evidence and not confident noise.
 func (v vocabulary) vector(s sample, terms []term) (features []feature, known float64) {
 	var all, seen [2]float64
-	var groups []uint8
+	features = make([]feature, 0, len(terms)+shapeFeatures)
+	groups := make([]uint8, 0, len(terms))
 	runs(terms, func(t term, count int) {
 		index, idf, found := v.find(t)
-		weight := float32(1+math.Log(float64(count))) * v.Unseen
+		weight := v.Unseen
+		if count > 1 {
+			weight *= float32(1 + math.Log(float64(count)))
+		}
 		if found {
 			weight *= idf / v.Unseen
 			features = append(features, feature{int32(index), weight})

@@ -3,11 +3,14 @@ package routing
 import (
 	"math"
 	"math/rand/v2"
+	"runtime"
 	"slices"
 
-	"github.com/viterin/vek/vek32"
+	"github.com/tphakala/simd/f32"
 
-	"github.com/usher/usher/internal/cache"
+	"github.com/usher/usher/internal/parallel"
+
+	"github.com/viterin/vek/vek32"
 )
 
 // linear is a softmax regression. Its last class is not an agent but "whoever
@@ -15,7 +18,7 @@ import (
 type linear struct {
 	Classes int
 	// Sparse holds each feature's weights for all classes together.
-	Sparse cache.Floats
+	Sparse []float32
 	// Dense holds each class's weights for a sentence vector, if the model reads one.
 	Dense [][]float32
 }
@@ -38,17 +41,18 @@ type labelled struct {
 	weight float32
 }
 
+// From these sizes on, a model is trained and read in other ways, which are faster.
+const (
+	manyClasses = 24
+	manyInputs  = 3000
+)
+
 // addLogits adds the model's evidence for each class to logits.
 func (m linear) addLogits(in input, logits []float32) {
-	const worthVectors = 24
-	var scaled []float32
-	if m.Classes >= worthVectors {
-		scaled = make([]float32, m.Classes)
-	}
 	for _, f := range in.features {
 		row := m.row(f.index)
-		if scaled != nil {
-			vek32.Add_Inplace(logits, vek32.MulNumber_Into(scaled, row, f.value))
+		if m.Classes >= manyClasses {
+			f32.AddScaled(logits, f.value, row)
 			continue
 		}
 		for class, w := range row {
@@ -83,7 +87,7 @@ const mostWeights = 8 << 20
 func (m linear) row(feature int32) []float32 {
 	at := int(feature)
 	if at*m.Classes >= len(m.Sparse) {
-		at = shapeFeatures + at%(len(m.Sparse)/m.Classes-shapeFeatures)
+		at = shapeFeatures + int(uint32(at)%(uint32(len(m.Sparse))/uint32(m.Classes)-shapeFeatures))
 	}
 	return m.Sparse[at*m.Classes:][:m.Classes]
 }
@@ -107,39 +111,59 @@ func fit(inputs []labelled, features, classes int) linear {
 // train uses stochastic gradient descent, and tells stepped of each multiple of an input that it adds to a class's weights.
 // Stopping after a few passes keeps the weights small, and the fixed seed makes a team always route the same way.
 func (m linear) train(inputs []labelled, stepped func(input, class int, step float32)) {
-	passes := 16
-	if len(inputs) > 3000 {
-		passes /= 2
-	}
+	passes := passesOver(len(inputs))
 	random := rand.New(rand.NewPCG(1, 1))
-	gradient := make([]float32, m.Classes)
-	var scaled []float32
-	var rows [][]float32
+	gradients := matrix(1, m.Classes)
+	cores := 1
+	if len(inputs) > manyInputs && m.Classes >= manyClasses {
+		// Such a model is too large for the processor's caches, so the cores share the waiting for memory.
+		// The batch has one size however many they are, or the result would depend on the machine.
+		const batchSize = 16
+		gradients = matrix(batchSize, m.Classes)
+		cores = min(runtime.GOMAXPROCS(0), batchSize/4)
+	}
+	workers := parallel.StartWorkers(cores)
+	defer workers.Stop()
+	var batch []int
+	findGradients := func(from, to int) {
+		for k := from; k < to; k++ {
+			m.gradient(inputs[batch[k]], gradients[k])
+		}
+	}
 	for pass := range passes {
 		rate := 1.2 * float32(passes-pass) / float32(passes)
-		for _, i := range random.Perm(len(inputs)) {
-			d := inputs[i]
-			m.gradient(d, gradient)
-			scaled = append(scaled[:0], d.vector...)
-			rows = rows[:0]
-			for class, g := range gradient {
-				step := -rate * d.weight * g
-				if max(step, -step) < 1e-3 { // most classes, most of the time
-					continue
+		for batch = range slices.Chunk(random.Perm(len(inputs)), len(gradients)) {
+			workers.Ranges(len(batch), findGradients)
+			for k, i := range batch {
+				for class, g := range gradients[k] {
+					step := -rate * inputs[i].weight * g
+					if max(step, -step) >= 1e-3 { // for most classes, most of the time, it is not
+						m.add(inputs[i].input, class, step)
+						stepped(i, class, step)
+					}
 				}
-				for _, f := range d.features[len(rows):] {
-					rows = append(rows, m.row(f.index))
-				}
-				for j, f := range d.features {
-					rows[j][class] += step * f.value
-				}
-				if d.vector != nil {
-					vek32.Add_Inplace(m.Dense[class], vek32.MulNumber_Into(scaled, d.vector, step))
-				}
-				stepped(i, class, step)
 			}
 		}
 	}
+}
+
+// add adds a multiple of an input to a class's weights.
+func (m linear) add(in input, class int, times float32) {
+	for _, f := range in.features {
+		m.row(f.index)[class] += times * f.value
+	}
+	if in.vector != nil {
+		f32.AddScaled(m.Dense[class], times, in.vector)
+	}
+}
+
+// passesOver returns how often training goes through so many inputs. The more there are, the more one pass teaches.
+func passesOver(inputs int) int {
+	const mostSteps = 150_000
+	if inputs <= manyInputs {
+		return 16
+	}
+	return max(3, min(8, mostSteps/inputs))
 }
 
 // gradient writes the derivative of an input's loss by each logit to g.

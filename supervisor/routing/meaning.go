@@ -33,10 +33,10 @@ func (l *Local) WithEncoder(ctx context.Context, encoder Encoder, cache Cache, p
 	deep := *l
 	deep.meaning = newMeaning(embedder, own.examples, l.stay(), l.fallback())
 	deep.own = nil
-	if key := l.cacheKey(own.examples) + embedder.id(); !cache.load(l.roster.Home, "both", key, &own.both) {
+	if key := l.cacheKey(own.examples) + embedder.id(); !cache.loadModel(l.roster.Home, "both", key, &own.both) {
 		inputs := deep.inputsOf(own.examples, own.vocabulary, true)
 		own.both = fit(deep.weighted(own.examples, inputs), own.vocabulary.size(), l.stay()+1)
-		cache.keeping(l.roster).save(l.roster.Home, "both", key, own.both)
+		cache.keeping(l.roster).saveModel(l.roster.Home, "both", key, own.both)
 	}
 	deep.own = &own
 	deep.rehearsal = sync.OnceValue(deep.rehearse)

@@ -24,20 +24,26 @@ type Neighbour struct {
 // there is an encoder, and otherwise in words.
 func (l *Local) Neighbours(message string, n int) (nearest []Neighbour) {
 	s := l.dialogue.withoutText(sampleOf(message, turn.Conversation{}))
-	terms := slices.Compact(termsOf(s.instruction))
 	var vector []float32
 	if l.meaning != nil {
 		vector = l.meaning.centre(l.meaning.embed(s.instruction))
 	}
-	examples := slices.DeleteFunc(slices.Concat(l.examples()...), func(e example) bool { return e.source == "" })
+	var examples []*example
+	for _, layer := range l.examples() {
+		for i := range layer {
+			if layer[i].source != "" {
+				examples = append(examples, &layer[i])
+			}
+		}
+	}
 	similarities := make([]float64, len(examples))
 	parallel.Ranges(len(examples), func(from, to int) {
-		stems := words.Stems{}
+		byWords := newWordLikeness(s.instruction)
 		for i := from; i < to; i++ {
 			if e := examples[i]; vector != nil && e.vector != nil {
 				similarities[i] = float64(vek32.Dot(vector, e.vector))
 			} else {
-				similarities[i] = overlap(terms, slices.Compact(termsWith(stems, e.instruction)))
+				similarities[i] = byWords.of(e.instruction)
 			}
 		}
 	})
@@ -50,13 +56,50 @@ func (l *Local) Neighbours(message string, n int) (nearest []Neighbour) {
 	return nearest
 }
 
-// overlap is the share of two sorted sets' terms that both have.
-func overlap(a, b []term) float64 {
-	shared := 0
-	for _, t := range a {
-		if _, found := slices.BinarySearch(b, t); found {
-			shared += 2
+// wordLikeness compares many texts with one message. It works out each word's terms only once.
+type wordLikeness struct {
+	// terms are those of the message's words, sorted.
+	terms []term
+	known map[string]termCounts
+}
+
+// termCounts says how many terms a word has, and how many of those are the message's too.
+type termCounts struct{ all, shared int }
+
+func newWordLikeness(message string) wordLikeness {
+	var terms []term
+	for _, word := range words.Split(message) {
+		terms = append(terms, termsOf(word)...)
+	}
+	slices.Sort(terms)
+	return wordLikeness{terms: terms, known: map[string]termCounts{}}
+}
+
+// of returns the share of the terms of the message and of a text that both have.
+func (w wordLikeness) of(text string) float64 {
+	var sum termCounts
+	textWords := words.Split(text)
+	for i, word := range textWords {
+		counts := w.count(word)
+		sum.all += counts.all
+		if counts.shared > 0 && !slices.Contains(textWords[:i], word) {
+			sum.shared += counts.shared
 		}
 	}
-	return float64(shared) / float64(max(1, len(a)+len(b)))
+	return float64(2*min(sum.shared, sum.all, len(w.terms))) / float64(max(1, sum.all+len(w.terms)))
+}
+
+func (w wordLikeness) count(word string) termCounts {
+	counts, known := w.known[word]
+	if known {
+		return counts
+	}
+	for _, t := range termsOf(word) {
+		counts.all++
+		if _, found := slices.BinarySearch(w.terms, t); found {
+			counts.shared++
+		}
+	}
+	w.known[word] = counts
+	return counts
 }

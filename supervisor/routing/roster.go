@@ -67,6 +67,7 @@ func rosterOf(team *agents.Team, prefix string, cases []agents.Case) Roster {
 			roster.Documented = append(roster.Documented, a.Name)
 		}
 	}
+	roster.Cases = make([]agents.Case, 0, len(cases))
 	for _, c := range cases {
 		if within, ours := c.Within(prefix); ours {
 			roster.Cases = append(roster.Cases, within)

@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"math"
 	"slices"
+	"strconv"
 	"strings"
 	"sync"
 
@@ -65,7 +66,8 @@ func (l *Local) fallback() int { return slices.Index(l.agents, l.roster.Default)
 // Train learns from the members' descriptions and the roster's cases, or finds the result in the cache.
 func Train(r Roster, cache Cache) *Local {
 	l := &Local{roster: r, exact: make(map[string]*example, len(r.Cases)), support: make([]int, len(r.Members))}
-	own := layer{examples: make([]example, 0, len(r.Members)+len(r.Cases))}
+	followUps := phrases("followups")
+	own := layer{examples: make([]example, 0, len(r.Members)+len(r.Cases)+len(followUps))}
 	for i, m := range r.Members {
 		l.agents = append(l.agents, m.Name)
 		own.examples = append(own.examples, example{instruction: m.Description, class: i, weight: 1, source: m.Name + "'s description"})
@@ -80,7 +82,6 @@ func Train(r Roster, cache Cache) *Local {
 			}
 		}
 	}
-	l.index(own.examples)
 	written := len(own.examples)
 	for i, m := range r.Members {
 		for _, subject := range Subjects(m.Description) {
@@ -88,7 +89,7 @@ func Train(r Roster, cache Cache) *Local {
 		}
 	}
 	// A follow-up means nothing without the turn before. One that is marked with "?" answers a question.
-	for _, line := range phrases("followups") {
+	for _, line := range followUps {
 		e := example{instruction: line, class: l.stay(), weight: 1}
 		if said, marked := strings.CutPrefix(line, "?"); marked {
 			e.sample = sample{instruction: said, answering: 1}
@@ -98,11 +99,16 @@ func Train(r Roster, cache Cache) *Local {
 
 	var trained struct {
 		Vocabulary vocabulary
-		Words      linear
 		Dialogue   dialogue
 	}
 	key := l.cacheKey(own.examples)
-	cached := cache.load(r.Home, "words", key, &trained)
+	var loading sync.WaitGroup
+	var hasModel bool
+	loading.Go(func() { hasModel = cache.loadModel(r.Home, "words", key, &own.words) })
+	cached := cache.load(r.Home, "vocabulary", key, &trained)
+	l.index(own.examples[:written])
+	loading.Wait()
+	cached = cached && hasModel
 	if !cached {
 		trained.Dialogue = trainDialogue(own.examples[len(r.Members):written])
 	}
@@ -115,11 +121,11 @@ func Train(r Roster, cache Cache) *Local {
 		terms := termsOfAll(own.examples)
 		trained.Vocabulary = newVocabulary(terms)
 		inputs := l.inputsWith(own.examples, terms, trained.Vocabulary, false)
-		trained.Words = fit(l.weighted(own.examples, inputs), trained.Vocabulary.size(), l.stay()+1)
-		cache.keeping(r).save(r.Home, "words", key, trained)
+		own.words = fit(l.weighted(own.examples, inputs), trained.Vocabulary.size(), l.stay()+1)
+		cache.keeping(r).saveModel(r.Home, "words", key, own.words)
+		cache.keeping(r).save(r.Home, "vocabulary", key, trained)
 	}
 	own.vocabulary = trained.Vocabulary
-	own.words = trained.Words
 	l.own = &own
 	l.rehearsal = sync.OnceValue(l.rehearse)
 	return l
@@ -145,15 +151,21 @@ func (l *Local) exampleOf(c agents.Case, instructions map[string]string) (exampl
 
 // wording is the same for two messages that differ only in case, accents and punctuation.
 func wording(s sample) string {
-	return fmt.Sprint(s.pasted, strings.Join(words.Split(s.instruction), " "))
+	return strconv.FormatBool(s.pasted) + strings.Join(words.Split(s.instruction), " ")
 }
 
 func wordingOf(message string) string { return wording(sampleOf(message, turn.Conversation{})) }
 
 // index lets examples decide messages with their wording, unless they disagree.
 func (l *Local) index(examples []example) {
+	keys := make([]string, len(examples))
+	parallel.Ranges(len(examples), func(from, to int) {
+		for i := from; i < to; i++ {
+			keys[i] = wording(examples[i].sample)
+		}
+	})
 	for i, e := range examples {
-		key := wording(e.sample)
+		key := keys[i]
 		if other, seen := l.exact[key]; seen && (other == nil || other.class != e.class) || e.last != "" {
 			l.exact[key] = nil
 		} else {
@@ -189,7 +201,7 @@ func (l *Local) inputsWith(examples []example, terms [][]term, v vocabulary, dee
 				r.deep = true
 			}
 			features, _ := v.vector(r.sample, r.terms)
-			inputs[i] = labelled{features: slices.Clone(features), vector: r.vector, class: e.class}
+			inputs[i] = labelled{features: features, vector: r.vector, class: e.class}
 			if l.own != nil {
 				inputs[i].offset = l.weigh(r).logits
 			}

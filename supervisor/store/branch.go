@@ -9,6 +9,7 @@ import (
 
 	"github.com/google/uuid"
 
+	"github.com/usher/usher/internal/parallel"
 	"github.com/usher/usher/internal/words"
 	"github.com/usher/usher/supervisor/turn"
 )
@@ -90,10 +91,12 @@ func (s *Store) Import(ctx context.Context, owner, team string, turns []turn.Exc
 		return "", errors.New("there are no messages")
 	}
 	rows := make([]row, len(turns))
-	stems := words.Stems{}
-	for i, e := range turns {
-		rows[i] = rowOf(&turn.Record{Exchange: e, FinishReason: "stop"}, stems)
-	}
+	parallel.Ranges(len(turns), func(from, to int) {
+		stems := words.Stems{}
+		for i := from; i < to; i++ {
+			rows[i] = rowOf(&turn.Record{Exchange: turns[i], FinishReason: "stop"}, stems)
+		}
+	})
 	id = uuid.NewString()
 	return id, s.write(ctx, func(d db) error {
 		_, err := d.insertSession(Session{ID: id, User: owner, Team: team, Title: titleOf(cmp.Or(turns[0].Input, turns[0].Text()))}, rows)
@@ -113,15 +116,7 @@ func (s *Store) Fork(ctx context.Context, from Session, n int) (id string, err e
 		if n < 1 || n > source.n {
 			return fmt.Errorf("turn %d %w: the session has %d", n, turn.ErrNotFound, source.n)
 		}
-		stems := words.Stems{}
-		rows, err := collect(d, func(rows *sql.Rows) (w row, err error) {
-			e, err := scanExchangeAnd(rows, &w.answers, &w.outcome, &w.kept, &w.pause, &w.team)
-			w.time = turn.Stamp(e.Time)
-			w.status = string(e.Status)
-			w.input = e.Input
-			w.terms = termsOf(e, stems)
-			return w, err
-		}, `SELECT `+exchangeColumns+`, t.answers, t.outcome, t.kept, t.pause, t.team`+onPath+`AND t.n <= $2 ORDER BY t.n`, from.ID, n)
+		rows, err := d.firstRows(from.ID, n)
 		if err != nil {
 			return err
 		}
@@ -139,10 +134,30 @@ func (s *Store) Fork(ctx context.Context, from Session, n int) (id string, err e
 	})
 }
 
+// firstRows reads a session's first n turns as they are stored.
+func (d db) firstRows(session string, n int) ([]row, error) {
+	var turns []turn.Exchange
+	rows, err := collect(d, func(rows *sql.Rows) (w row, _ error) {
+		e, err := scanExchangeAnd(rows, &w.answers, &w.outcome, &w.kept, &w.pause, &w.team)
+		w.time = turn.Stamp(e.Time)
+		w.status = string(e.Status)
+		w.input = e.Input
+		turns = append(turns, e)
+		return w, err
+	}, `SELECT `+exchangeColumns+`, t.answers, t.outcome, t.kept, t.pause, t.team`+onPath+`AND t.n <= $2 ORDER BY t.n`, session, n)
+	parallel.Ranges(len(rows), func(from, to int) {
+		stems := words.Stems{}
+		for i := from; i < to; i++ {
+			rows[i].terms = termsOf(turns[i], stems)
+		}
+	})
+	return rows, err
+}
+
 func (d db) insertSession(s Session, rows []row) (head, error) {
 	h, err := d.ensure(s.ID, s.User, s.Team, s.Title)
 	for i := 0; i < len(rows) && err == nil; i++ {
-		rows[i].snapshot = uuid.NewString()
+		rows[i].snapshot = uuid.Must(uuid.NewV7()).String() // these are in order, and so go into few pages of the index
 		h, err = d.insert(h, rows[i])
 	}
 	// Apart from the turns, because each of those makes SQLite write out its index.

@@ -6,6 +6,7 @@ import (
 	"database/sql"
 	"strings"
 
+	"github.com/usher/usher/internal/parallel"
 	"github.com/usher/usher/supervisor/turn"
 )
 
@@ -25,17 +26,47 @@ func (s Selection) arguments() []any { return []any{s.Everyone, s.User, s.Sessio
 // Each visits turns in no order, each with the folder of the team that took it. A turn whose
 // route has been corrected has that as its Lesson. Visit must not use the store.
 func (s *Store) Each(ctx context.Context, which Selection, visit func(r *turn.Record, team string)) error {
-	_, err := collect(s.on(ctx), func(rows *sql.Rows) (any, error) {
-		var r turn.Record
-		var team string
-		if err := scanRecordAnd(rows, &r, &r.Session, fromJSON{&r.Lesson}, &team); err != nil {
-			return nil, err
+	// Decoding the outcomes is most of the work, so it is done a batch at a time, on all cores.
+	const batchSize = 4000
+	var batch []undecoded
+	_, err := collect(s.on(ctx), func(rows *sql.Rows) (_ any, err error) {
+		var u undecoded
+		r := &u.record
+		r.Exchange, err = scanExchangeAnd(rows, &r.Snapshot, &u.outcome, &r.Session, fromJSON{&r.Lesson}, &u.team)
+		batch = append(batch, u)
+		if err == nil && len(batch) == batchSize {
+			err = visitAll(batch, visit)
+			batch = batch[:0]
 		}
-		visit(&r, team)
-		return nil, cmp.Or(ctx.Err(), errSkip)
+		return nil, cmp.Or(err, ctx.Err(), errSkip)
 	}, `SELECT `+recordColumns+`, s.id, l.example, coalesce(t.team, s.team) FROM sessions s JOIN turns t ON t.session = s.key AND t.live
 		LEFT JOIN lessons l ON l.turn = t.key AND l.version = '' WHERE`+selected, which.arguments()...)
-	return err
+	if err != nil {
+		return err
+	}
+	return visitAll(batch, visit)
+}
+
+// undecoded is a turn whose outcome is still JSON.
+type undecoded struct {
+	record        turn.Record
+	outcome, team string
+	err           error
+}
+
+func visitAll(turns []undecoded, visit func(r *turn.Record, team string)) error {
+	parallel.Ranges(len(turns), func(from, to int) {
+		for i := from; i < to; i++ {
+			turns[i].err = fromJSON{&turns[i].record.Outcome}.Scan(turns[i].outcome)
+		}
+	})
+	for _, u := range turns {
+		if u.err != nil {
+			return u.err
+		}
+		visit(&u.record, u.team)
+	}
+	return nil
 }
 
 // AnsweredBy returns the IDs of the sessions in which the agent at a path, or one of the team at it, has been asked.

@@ -30,7 +30,8 @@ func (s *Store) openSQLite(ctx context.Context, path string) (err error) {
 	}
 	// A transaction that starts as a reader cannot wait to become a writer, so
 	// ours all start as writers.
-	const options = "?_txlock=immediate&_pragma=busy_timeout(30000)&_pragma=foreign_keys(1)&_pragma=secure_delete(1)&_pragma=synchronous(full)"
+	const options = "?_txlock=immediate&_pragma=busy_timeout(30000)&_pragma=foreign_keys(1)&_pragma=secure_delete(1)&_pragma=synchronous(full)" +
+		"&_pragma=temp_store(memory)" // or what a savepoint may have to undo would be written to a temporary file
 	source := "file:/" + uuid.NewString() + options + "&vfs=memdb"
 	if path != Memory {
 		if err := create(path); err != nil {
