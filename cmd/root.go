@@ -10,6 +10,7 @@ import (
 	"log/slog"
 	"os"
 	"runtime/debug"
+	"slices"
 
 	"github.com/spf13/cobra"
 )
@@ -48,6 +49,7 @@ func (a *app) rootCommand() *cobra.Command {
 		SilenceUsage:  true,
 		PersistentPreRunE: func(cmd *cobra.Command, _ []string) error {
 			a.started = true
+			spareShortCommands(cmd)
 			err := a.settings.resolve(cmd.Flags(), a.dirs.configFile())
 			cmd.SetContext(a.as(cmd.Context()))
 			if err != nil || a.settings.session != offerSessions {
@@ -83,4 +85,11 @@ func version() string {
 		return info.Main.Version
 	}
 	return "devel"
+}
+
+// spareShortCommands has the garbage collector run less often in commands that read much and then end. It would take a third of their time.
+func spareShortCommands(cmd *cobra.Command) {
+	if slices.Contains([]string{"route", "ask", "agents", "inspect", "stats", "show", "export"}, cmd.Name()) && os.Getenv("GOGC") == "" {
+		debug.SetGCPercent(300)
+	}
 }

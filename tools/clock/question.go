@@ -108,7 +108,7 @@ func (q Question) Readings() string {
 	u := q.User()
 	names := []string{""}
 	dated := func(t token) bool {
-		return t.kind != plainWord && t.kind != unit && t.text != "this" && t.text != "current" && t.text != "today"
+		return t.kind != plainWord && t.kind != unit && t.kind != dayPart && t.text != "this" && t.text != "current" && t.text != "today"
 	}
 	if len(q.Message) <= longestQuestion && !slices.ContainsFunc(scan(q.Message), dated) {
 		for _, m := range placesIn(q.Message) {

@@ -164,6 +164,9 @@ func TestOnlyAMessageAboutThePresentGetsOtherPlacesReadings(t *testing.T) {
 	if got := ask(t, "Is it a nice time to call Nairobi?").Readings(); !strings.Contains(got, "01:30 on Thursday 11 March 2027 in Nairobi") {
 		t.Error(got)
 	}
+	if got := ask(t, "Is it evening in Nairobi yet?").Readings(); !strings.Contains(got, "in Nairobi") {
+		t.Error(got)
+	}
 	if got := ask(t, "the gap between Oslo and Perth in June").Readings(); strings.Contains(got, "Oslo") || !strings.Contains(got, "23:30") {
 		t.Error(got)
 	}
