@@ -86,6 +86,7 @@ func (c *chat) inTerminal(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
+	c.supervisor.WarmUp(c.as(ctx), c.session)
 	plain := c.console
 	screen := terminal.OpenScreen(c.in, c.out.File, terminal.NewEditor(earlier, c.completions), c.interrupts.interrupt)
 	c.console = screen

@@ -7,6 +7,7 @@ import (
 	"fmt"
 
 	"github.com/usher/usher/supervisor/history"
+	"github.com/usher/usher/supervisor/internal/specialist"
 	"github.com/usher/usher/supervisor/turn"
 	"github.com/usher/usher/tools"
 )
@@ -28,6 +29,17 @@ func State[T any](ctx context.Context, s *Supervisor, in *Session) (T, error) {
 		return *new(T), err
 	}
 	return turn.StateIn[T](state.Custom.Data)
+}
+
+// WarmUp has a local server load the default agent's model and read the start of the session's next
+// request, in the background. It opens [Config.Model], and does no more without [Config.Warm].
+func (s *Supervisor) WarmUp(ctx context.Context, in *Session) {
+	conversation, errConversation := s.sessions.Conversation(ctx, in)
+	facts, errFacts := s.sessions.Facts(ctx)
+	_, errModel := s.models.Open(ctx, "")
+	if cmp.Or(errConversation, errFacts, errModel) == nil { // the turn will meet any fault
+		s.specialists.WarmFirst(ctx, &specialist.Turn{Team: s.Team(), Session: new(tools.Session), Conversation: conversation, Facts: facts})
+	}
 }
 
 // Context returns the default agent's budget, and how it would be spent on the

@@ -74,7 +74,8 @@ func (ollama) stream(w http.ResponseWriter, r outgoing) {
 	for _, c := range r.Calls {
 		message(`"tool_calls": [{"function": {"name": %v, "arguments": %v}}]`, c.Name, object(c.Arguments))
 	}
-	send(w, `{"done": true, "done_reason": %v, "prompt_eval_count": %v, "eval_count": 7}`+"\n", finish(r.Reply, "stop", "length"), r.tokens)
+	send(w, `{"done": true, "done_reason": %v, "prompt_eval_count": %v, "prompt_eval_duration": %v, "eval_count": 7}`+"\n",
+		finish(r.Reply, "stop", "length"), r.tokens, r.readTime)
 }
 
 func (s *Server) show(w http.ResponseWriter, _ *http.Request) {

@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"net/http"
 	"strings"
+	"time"
 )
 
 // protocol is one provider's way of saying things, and its rules.
@@ -35,6 +36,7 @@ type incoming struct {
 type outgoing struct {
 	Reply
 	tokens, cached, written int
+	readTime                time.Duration
 	// whole has it sent as one JSON body.
 	whole bool
 	// pause is called after the text. The end is sent if it returns true.

@@ -13,6 +13,7 @@ import (
 	"sync"
 	"sync/atomic"
 	"testing"
+	"time"
 	"unicode/utf8"
 )
 
@@ -33,6 +34,8 @@ type Server struct {
 	NoImages bool
 	// Parameters, if set, is the model's size, which it tells as Ollama and llama.cpp do.
 	Parameters int64
+	// ReadRate, if set, is how many tokens a second it claims to have read, in Ollama's protocol. It takes no longer for that.
+	ReadRate int
 	// Thinks has it sign each reply that has calls, as a reasoning model does, and hold requests to the provider's rule for signatures.
 	Thinks bool
 	// Refuses lists what the model lacks, by paths in a request's JSON, such as "temperature" or "reasoning.effort=none".
@@ -214,6 +217,9 @@ func (s *Server) admit(p protocol, r *incoming, unreadable error) (outgoing, err
 		return outgoing{}, errors.New(p.overflow(size, s.Window))
 	}
 	reply := outgoing{tokens: r.Tokens(), whole: s.Whole, ctx: r.Context}
+	if s.ReadRate > 0 {
+		reply.readTime = time.Duration(reply.tokens) * time.Second / time.Duration(s.ReadRate)
+	}
 	reply.cached, reply.written = s.cache.use(p.caching(), *r)
 	r.Cached = reply.cached
 	s.requests = append(s.requests, r.Request)

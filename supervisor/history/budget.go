@@ -28,6 +28,9 @@ type Budget struct {
 	History int
 	// Reply is the length of reply to leave room for. Default 1,024, or less in a small window.
 	Reply int
+	// Cached is the request that a slow model's server has read last, and still holds. Turns that it
+	// has read cost no time, so a request that starts in the same way may exceed History, up to [DefaultTokens].
+	Cached turn.View
 }
 
 func (b Budget) ratio() float64 { return cmp.Or(b.Ratio, 1) }

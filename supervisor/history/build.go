@@ -26,6 +26,8 @@ type Request struct {
 	Facts        []tools.Fact
 	Examples     []Example
 	Conversation turn.Conversation
+	// LateExamples come after the turns, so that they leave the start of the prompt as another request had it.
+	LateExamples []Example
 	// Quotes are the candidates for recall, best first.
 	Quotes   []Quote
 	Material Material
@@ -33,6 +35,8 @@ type Request struct {
 	Before, Message, After string
 	// Work is this turn's tool calls and their results, which are strings.
 	Work []*ai.Message
+	// Estimate marks a request that only stands in for the next one. It is taken to start as [Budget.Cached] does.
+	Estimate bool
 }
 
 // Example is a worked example, which a model sees as an earlier turn.
@@ -64,7 +68,7 @@ func Build(r Request, b Budget) (Prompt, turn.View, error) {
 	spend.Instructions = b.Count(system) + perMessage
 	spend.Message = b.Count(message) + perMessage
 	spend.Material = r.Material.newImageTokens()
-	for _, e := range r.Examples {
+	for _, e := range slices.Concat(r.Examples, r.LateExamples) {
 		spend.Instructions += b.Count(e.Message) + b.Count(e.Reply) + 2*perMessage
 	}
 
@@ -77,21 +81,32 @@ func Build(r Request, b Budget) (Prompt, turn.View, error) {
 	}
 
 	material := r.Material.fit((b.Room()-spend.Total())*2/3, b, &view) // the rest keeps the latest turns in view
-	past := fitPast(r.Conversation, r.Quotes, min(b.History, b.Room()-spend.Total()), b, &view)
+	if b.ReadRate > 0 {
+		view.OpeningHash = hashOf(r.Tools, system, r.Examples, r.Conversation.Summary)
+	}
+	if view.OpeningHash != b.Cached.OpeningHash && !r.Estimate {
+		b.Cached = turn.View{}
+	}
+	past := fitPast(r.Conversation, r.Quotes, b.Room()-spend.Total(), b, &view)
 	var p Prompt
 	p.add(Instructions, ai.RoleSystem, system)
 	p.add(Summarized, ai.RoleSystem, past.summary)
-	for _, e := range r.Examples {
-		p.add(Shown, ai.RoleUser, e.Message)
-		p.add(Shown, ai.RoleModel, e.Reply)
-	}
+	p.addExamples(r.Examples)
 	for _, t := range past.turns {
 		p.addTurn(t)
 	}
+	p.addExamples(r.LateExamples)
 	p.add(Recalled, ai.RoleUser, past.recall)
 	p = append(p, material...)
 	p.add(Current, ai.RoleUser, message)
 	return append(p, work...), view, nil
+}
+
+func (p *Prompt) addExamples(examples []Example) {
+	for _, e := range examples {
+		p.add(Shown, ai.RoleUser, e.Message)
+		p.add(Shown, ai.RoleModel, e.Reply)
+	}
 }
 
 const paragraph = "\n\n"

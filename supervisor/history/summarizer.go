@@ -119,7 +119,11 @@ func (s *Summarizer) Later(ctx context.Context, past Past, c turn.Conversation) 
 		if err != nil {
 			return err
 		}
-		return s.jobs.run(ctx, j, profile, lullFor(profile, own), func(ctx context.Context) error {
+		lull := lullFor(profile, own)
+		if profile.Serial && budget.holdsAllOf(c) { // a summary would take the place of the whole conversation on the server
+			lull = max(lull, CacheLasts)
+		}
+		return s.jobs.run(ctx, j, profile, lull, func(ctx context.Context) error {
 			_, err := s.catchUp(ctx, past, s.newMeter(past), new(turn.Step), Due)
 			return err
 		})

@@ -72,9 +72,10 @@ func size(pairs []pair) (tokens int) {
 	return tokens
 }
 
-// fitPast shares room between the summary, the latest turns and recall, and
-// notes in view what it showed.
-func fitPast(c turn.Conversation, quotes []Quote, room int, b Budget, view *turn.View) (p past) {
+// fitPast shares the history budget between the summary, the latest turns and recall, within
+// the tokens that are free in the window. It notes in view what it showed.
+func fitPast(c turn.Conversation, quotes []Quote, free int, b Budget, view *turn.View) (p past) {
+	room := min(b.History, free)
 	p.summary = summaryBlock(c.Summary, room/3, b)
 	if p.summary != "" {
 		view.Summary = c.Summary.Through
@@ -84,7 +85,13 @@ func fitPast(c turn.Conversation, quotes []Quote, room int, b Budget, view *turn
 	all := unsummarized(c, b)
 	anchored := len(all) > 0 && all[0].n <= c.Summary.Through+1
 	p.turns = all
-	if !anchored || all[0].n > 1 || size(all) > room {
+	cached := b.cachedTurns(all)
+	roomIfCached := min(DefaultTokens, free) - view.Tokens.Summary
+	switch {
+	case cached != nil && size(cached)+b.mostRecall() <= roomIfCached:
+		p.turns = cached
+		room = size(cached) + b.mostRecall()
+	case !anchored || all[0].n > 1 || size(all) > room:
 		p.turns = window(all, anchored, max(room-b.recallReserve(), min(room, size(latest(all)))), b)
 	}
 
@@ -110,6 +117,9 @@ func fitPast(c turn.Conversation, quotes []Quote, room int, b Budget, view *turn
 		if t.clipped {
 			view.Clipped = append(view.Clipped, t.n)
 		}
+	}
+	if b.ReadRate > 0 && len(p.turns) > 0 {
+		view.LastTurnHash = p.turns[len(p.turns)-1].hash()
 	}
 	return p
 }

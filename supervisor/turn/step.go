@@ -79,6 +79,9 @@ type View struct {
 	Tokens    Spend               `json:"tokens,omitzero"`
 	// Layout is the blob from which the exact request can be rebuilt.
 	Layout string `json:"layout,omitempty"`
+	// OpeningHash is of all that comes before the turns, and LastTurnHash of the turn To. They are set only for a slow model.
+	OpeningHash  uint64 `json:"-"`
+	LastTurnHash uint64 `json:"-"`
 }
 
 // StartsLike reports whether two requests have the same instructions, summary and first turn, which a prompt cache needs.

@@ -35,7 +35,7 @@ func forms() []form {
 	shiftBack := func(s slots) Query { return Shift{Date: s["moment"], By: s["span"] + " before"} }
 	difference := func(s slots) Query { return Difference{From: s["start"], To: s["end"]} }
 	const (
-		reading = "[local] time|date|day|time_and_date|date_and_time|day_of_week|todays_date [now|today|at_moment]"
+		reading = "[local] time|how_late|date|day|time_and_date|date_and_time|day_of_week|todays_date [now|today|at_moment]"
 		asking  = "[date|day|time|when|day_of_week|weekday]"
 		howLong = "how_long|how_many_days|how_many_weeks|days [left|there|are_there|are_left|has_been]"
 	)

@@ -21,6 +21,7 @@ func TestAWholeQuestionIsReadAhead(t *testing.T) {
 		"What's the date today, please?":                 Current{},
 		"what time is it in são paulo":                   Current{"são paulo"},
 		"time in Oslo and Portland, ME":                  Current{"Oslo and Portland, ME"},
+		"How late is it in Riga?":                        Current{"Riga"},
 		"time in LA":                                     Current{"LA"},
 		"what time is it in the uk":                      Current{"uk"},
 		"time in UTC+5:30?":                              Current{"UTC+5:30"},
@@ -55,6 +56,7 @@ func TestAnythingLessIsLeftToTheModel(t *testing.T) {
 		// People differ on what the words mean, or they may mean two things.
 		"what date is next Friday", "what day is 01/02/2027", "what's 3pm in Tokyo", "3:30 London to Lima", "when is Labour Day",
 		"what day was 4 July", "noon IST to UTC",
+		"bath time", "time in Oslo | and the date?", "how late is the shop open in Oslo",
 		// The earlier question is unknown, or was not read either.
 		"and in Paris?", "when can Oslo and Lima meet? | and in Paris?", "3pm London for me | and Paris?",
 	} {

@@ -159,6 +159,7 @@ func (a *attempts) next(ctx context.Context) (*model.Reply, error) {
 		UserText:     call.Request.Message,
 	})
 	a.meter.Finish(step)
+	a.model.NoteSent(view, err == nil || a.written > 0)
 	if err != nil {
 		a.noteFailure(ctx, step, budget, err)
 	} else {

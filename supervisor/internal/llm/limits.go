@@ -1,6 +1,8 @@
 package llm
 
 import (
+	"sync/atomic"
+
 	"github.com/usher/usher/tools"
 
 	"cmp"
@@ -35,6 +37,8 @@ type commonModel struct {
 	askWindow   sync.Once
 	// prompts holds each agent's lastPrompt.
 	prompts sync.Map
+	// latest is the last request that the server has read, whoever sent it. It is nil if that is unknown.
+	latest atomic.Pointer[lastPrompt]
 
 	store LimitStore
 	mu    sync.Mutex
@@ -62,6 +66,10 @@ func (m *Model) Budget(historyTokens int, settings model.Settings) history.Budge
 	}
 	budget := m.gauge.Budget(historyTokens)
 	budget.Reply = settings.MaxOutputTokens
+	slow := historyTokens == 0 && budget.History < history.DefaultTokens
+	if last := m.latest.Load(); slow && last != nil && time.Since(last.at) < history.CacheLasts {
+		budget.Cached = last.view
+	}
 	return budget
 }
 
@@ -127,14 +135,23 @@ func (m *Model) tellQuirks(emit func(turn.Event)) {
 	}
 }
 
-// cacheLasts is about how long providers keep a prompt.
-const cacheLasts = 4 * time.Minute
-
 // lastPrompt is an agent's latest call on a model, whose start a prompt cache may still hold.
 type lastPrompt struct {
 	session string
 	view    turn.View
 	at      time.Time
+}
+
+// NoteSent remembers what the server holds after a request. One that it has not read to
+// the end has still taken the place of the request before it, unless they start alike.
+func (m *Model) NoteSent(view turn.View, read bool) {
+	switch last := m.latest.Load(); {
+	case read:
+		view.Passages = nil
+		m.latest.Store(&lastPrompt{view: view, at: time.Now()})
+	case last != nil && (last.view.OpeningHash != view.OpeningHash || !last.view.StartsLike(view)):
+		m.latest.Store(nil)
+	}
 }
 
 // NotePrompt remembers an agent's call, if the provider showed that it has a cache.
@@ -148,7 +165,7 @@ func (m *Model) NotePrompt(session, agent string, call *turn.Step) {
 func (m *Model) Uncached(session, agent string, view turn.View) int {
 	value, _ := m.prompts.Load(agent)
 	last, ok := value.(lastPrompt)
-	if !ok || last.session != session || time.Since(last.at) > cacheLasts || !last.view.StartsLike(view) {
+	if !ok || last.session != session || time.Since(last.at) > history.CacheLasts || !last.view.StartsLike(view) {
 		return view.Tokens.Total()
 	}
 	cached := last.view.Tokens

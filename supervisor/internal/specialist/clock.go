@@ -5,10 +5,12 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 	"strings"
 
 	"github.com/firebase/genkit/go/ai"
 
+	"github.com/usher/usher/agents"
 	"github.com/usher/usher/supervisor/history"
 	"github.com/usher/usher/supervisor/internal/llm"
 	"github.com/usher/usher/supervisor/turn"
@@ -59,7 +61,12 @@ func (w *run) answerByForcedCall(ctx context.Context) error {
 	forced := llm.Guided(w.model.Name, guide)
 	forced.Hooks = w.hooks
 	forced.Emit = w.emit
-	forced.Sources = w.sources(turn.Conversation{})
+	examples := &forced.Request.Examples
+	if behind, ok := w.behindConversation(ctx, forced.Request); ok {
+		forced.Request = behind
+		examples = &forced.Request.LateExamples
+	}
+	forced.Sources = w.sources(forced.Request.Conversation)
 	// A small model's word does not outweigh a sure route for a message with a date in it, since the next agent would make an answer up.
 	mayHandBack := w.model.HandsBack() && w.mayHandBack() && (!w.SureRoute || !w.question().Dated())
 	for range forcedTries {
@@ -85,11 +92,33 @@ func (w *run) answerByForcedCall(ctx context.Context) error {
 			return nil
 		}
 		_ = w.showCall(ctx, step, func() turn.Result { return turn.Result{Error: "not run: " + refusal.Error()} }) // only an approval can fail
-		forced.Request.Examples = append(forced.Request.Examples, history.Example{Message: forced.Request.Message, Reply: reply.Text})
+		*examples = append(*examples, history.Example{Message: forced.Request.Message, Reply: reply.Text})
 		forced.Request.Message = fmt.Sprintf("Wrong: %v. Write the call again.", refusal)
 	}
 	w.say(notWorkedOut + ". Try asking it in other words, with the date, the time and the places written out.")
 	return nil
+}
+
+// behindConversation returns a guided request as a continuation of the conversation that a slow server holds, if it holds
+// this one. A prompt of its own would take that one's place, and the next turn would have to read the history again.
+func (w *run) behindConversation(ctx context.Context, guided history.Request) (_ history.Request, ok bool) {
+	speaker := w.runner.likeliestRun(ctx, w.turn, w.turn.Conversation.Turns)
+	if speaker == nil || speaker.model.Name != w.model.Name || w.profile().Tiny() || w.Agent.History == agents.NoHistory {
+		return guided, false
+	}
+	call, err := speaker.newCall(ctx, nil)
+	if err != nil || len(call.Request.Tools) > 0 || len(guided.Examples) == 0 {
+		return guided, false
+	}
+	request := call.Request
+	request.Before = ""
+	request.After = ""
+	request.Message = guided.Message
+	request.LateExamples = slices.Clone(guided.Examples)
+	request.LateExamples[0].Message = guided.Instructions + "\n\n" + guided.Examples[0].Message
+	view := speaker.view(request)
+	cached := speaker.budget().Cached
+	return request, view.OpeningHash == cached.OpeningHash && view.StartsLike(cached)
 }
 
 // clockAnswer is a clock's result as the user reads it.

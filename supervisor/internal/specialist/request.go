@@ -158,10 +158,11 @@ func (r *Runner) NextView(ctx context.Context, team *agents.Team, c turn.Convers
 		return budget, turn.View{}, err
 	}
 	a := team.DefaultAgent()
-	request := history.Request{Instructions: a.Instructions, Conversation: c, Facts: facts}
+	request := history.Request{Instructions: a.Instructions, Conversation: c, Facts: facts, Estimate: true}
 	for _, tool := range a.Tools {
 		request.Tools = append(request.Tools, model.Describe(tool))
 	}
 	_, view, err := history.Build(request, budget)
+	budget.History = max(budget.History, view.Tokens.Summary+view.Tokens.Turns) // a slow model is given more of what it has read already
 	return budget, view, err
 }

@@ -26,31 +26,51 @@ func (r *Runner) WarmLater(ctx context.Context, t *Turn, record *turn.Record) {
 	if !r.Warm || !t.Past.Stored() || record.Status != turn.OK {
 		return
 	}
-	path, agent := likeliest(t.Team, append(slices.Clip(t.Conversation.Turns), record.Exchange))
-	m := r.Models.Opened(ctx, agent.Model)
-	if !agent.UsesModel() || agent.Toolsets != nil || agent.Extends != "" || m == nil || !m.Serial || m.ReadRate() == 0 {
+	w := r.likeliestRun(ctx, t, append(slices.Clip(t.Conversation.Turns), record.Exchange))
+	if w == nil || w.model.ReadRate() == 0 {
 		return
 	}
-	w := r.newRun(t, Assignment{Path: path, Agent: agent})
-	w.model = m
-	w.tools = slices.Clone(agent.Tools)
-	w.offerSearch()
 	summarized := r.Summarizer.Done(t.Past)
 	stop := r.Background.Go(ctx, func(ctx context.Context) {
 		if background.Sleep(ctx, idleFor) != nil {
 			return
 		}
-		w.warm(ctx, record)
+		w.warmAfter(ctx, record)
 		if summarized == nil {
 			return
 		}
 		select {
 		case <-summarized: // the summary has changed the prompt, and taken its place on the server
-			w.warm(ctx, record)
+			w.warmAfter(ctx, record)
 		case <-ctx.Done():
 		}
 	})
 	r.replaceWarming(&stop)
+}
+
+// WarmFirst is [Runner.WarmLater] before a chat's first message. It also has the server load the model. Of t, only the team, the facts and the conversation count.
+func (r *Runner) WarmFirst(ctx context.Context, t *Turn) {
+	w := r.likeliestRun(ctx, t, t.Conversation.Turns)
+	if !r.Warm || w == nil {
+		return
+	}
+	stop := r.Background.Go(ctx, func(ctx context.Context) { w.warm(ctx, t.Conversation, new(turn.Record)) })
+	r.replaceWarming(&stop)
+}
+
+// likeliestRun returns the agent that will probably answer after some turns, ready to build its
+// request. It is nil unless that agent's server keeps only one prompt.
+func (r *Runner) likeliestRun(ctx context.Context, t *Turn, turns []turn.Exchange) *run {
+	path, agent := likeliest(t.Team, turns)
+	m := r.Models.Opened(ctx, agent.Model)
+	if !agent.UsesModel() || agent.Toolsets != nil || agent.Extends != "" || m == nil || !m.Serial {
+		return nil
+	}
+	w := r.newRun(t, Assignment{Path: path, Agent: agent})
+	w.model = m
+	w.tools = slices.Clone(agent.Tools)
+	w.offerSearch()
+	return w
 }
 
 // StopWarming frees the server for a turn.
@@ -74,23 +94,30 @@ func likeliest(team *agents.Team, turns []turn.Exchange) (path string, agent *ag
 	return "", team.DefaultAgent()
 }
 
+func (w *run) warmAfter(ctx context.Context, last *turn.Record) {
+	if conversation, err := w.turn.Past.Turns.Recent(ctx); err == nil {
+		w.warm(ctx, conversation, last)
+	}
+}
+
 // warm gives up at any fault, which costs only the time that it would have saved.
-func (w *run) warm(ctx context.Context, last *turn.Record) {
-	conversation, errRecent := w.turn.Past.Turns.Recent(ctx)
+func (w *run) warm(ctx context.Context, conversation turn.Conversation, last *turn.Record) {
 	call, errCall := w.newCall(ctx, nil)
 	hooks, errHooks := w.runner.Models.NewHooks(ctx)
 	call.Request.Conversation = conversation
 	call.Request.Message = "Hello"
 	call.Settings.MaxOutputTokens = 1
 	prompt, view, errBuild := history.Build(call.Request, w.budget())
-	if cmp.Or(errRecent, errCall, errHooks, errBuild) != nil || float64(view.Tokens.Total()) < worthWarming*w.model.ReadRate() {
+	if cmp.Or(errCall, errHooks, errBuild) != nil || float64(view.Tokens.Total()) < worthWarming*w.model.ReadRate() {
 		return
 	}
-	if calls := turn.Calls(last.Steps); len(calls) > 0 {
+	// After the agent's own answer the server holds all of it, unless something stood beside the message.
+	if calls := turn.Calls(last.Steps); len(calls) > 0 && last.Agent() == cmp.Or(w.Path, w.Agent.Name) {
 		held := calls[len(calls)-1].View
 		if held.StartsLike(view) && held.Recalled == nil {
 			return
 		}
 	}
-	_, _ = w.model.Generate(ctx, model.Request{Messages: prompt.Messages(), Tools: call.Request.Tools, Settings: call.Settings, Hooks: hooks})
+	_, err := w.model.Generate(ctx, model.Request{Messages: prompt.Messages(), Tools: call.Request.Tools, Settings: call.Settings, Hooks: hooks})
+	w.model.NoteSent(view, err == nil)
 }
