@@ -88,7 +88,8 @@ func Build(r Request, b Budget) (Prompt, turn.View, error) {
 		b.Cached = turn.View{}
 	}
 	past := fitPast(r.Conversation, r.Quotes, b.Room()-spend.Total(), b, &view)
-	var p Prompt
+	const otherBlocks = 8
+	p := make(Prompt, 0, 2*len(past.turns)+otherBlocks)
 	p.add(Instructions, ai.RoleSystem, system)
 	p.add(Summarized, ai.RoleSystem, past.summary)
 	p.addExamples(r.Examples)

@@ -42,6 +42,7 @@ func forms() []form {
 	return []form{
 		{reading + " [here]", current},
 		{reading + " [over] in <places> [now|today|at_moment]", current},
+		{"[still|already] morning|afternoon|evening|night|daytime|nighttime [over] in <places> [yet|now]", current},
 		{"[convert|time] <time> [in] <from> [time] to|in|into <to> [time]", convert},
 		{"[convert|time] <time> [in] <from> [time] for|here|in_my_time|to_my_time|my_time", convert},
 		{"[convert|time] <time> here|my_time to|in <to> [time]", convert},
@@ -105,7 +106,14 @@ func (q Question) followUpForms(words []string) []form {
 		}
 		return nil
 	}
-	return []form{{"and|about|how_about|and_about [in] <places>", elsewhere}, {"in <places>", elsewhere}}
+	// After a question with a time or a date in it, "and the time in Paris?" may be about that.
+	present := func(s slots) Query {
+		if previous.Dated() {
+			return nil
+		}
+		return Current{Place: s["places"]}
+	}
+	return []form{{"and|about|how_about|and_about [in] <places>", elsewhere}, {"in <places>", elsewhere}, {"and time [now] in <places>", present}}
 }
 
 // tellingWords drops the idle words and the punctuation that ends a sentence.
@@ -121,7 +129,7 @@ func tellingWords(all []string) (telling []string) {
 }
 
 func bare(word string) string {
-	return strings.ToLower(strings.NewReplacer("'", "", "’", "", ",", "").Replace(word))
+	return strings.ToLower(without("'’,", word))
 }
 
 // matcher finds every way in which a message's words fit a form.
