@@ -15,6 +15,7 @@ import (
 	"github.com/dustin/go-humanize"
 	"github.com/spf13/cobra"
 
+	"github.com/usher/usher/internal/jsonvalue"
 	"github.com/usher/usher/internal/text"
 	"github.com/usher/usher/supervisor/turn"
 
@@ -32,7 +33,7 @@ func (a *app) artifactsCommand() *cobra.Command {
 		case dir != "":
 			return a.writeArtifacts(all, dir)
 		case a.settings.json:
-			return printJSON(a.out, all...)
+			return jsonvalue.WriteLines(a.out, all...)
 		case args[1] != "" && terminal.IsTerminal(a.out.File):
 			_, err = fmt.Fprintln(a.out, text.Plain(all[0].Text))
 		case args[1] != "":

@@ -9,6 +9,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/usher/usher/internal/jsonvalue"
 	"github.com/usher/usher/internal/text"
 	"github.com/usher/usher/supervisor"
 	"github.com/usher/usher/supervisor/turn"
@@ -106,7 +107,7 @@ func (a *app) send(ctx context.Context, s *supervisor.Supervisor, session *super
 		shown = refusal(session, m, err)
 	}
 	r.Status("")
-	return record, cmp.Or(printJSON(a.out, shown), err)
+	return record, cmp.Or(jsonvalue.WriteLines(a.out, shown), err)
 }
 
 // refusal stands for the record of a turn that never began.

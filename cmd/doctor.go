@@ -13,6 +13,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/usher/usher/agents"
+	"github.com/usher/usher/internal/jsonvalue"
 	"github.com/usher/usher/internal/text"
 	"github.com/usher/usher/models"
 	"github.com/usher/usher/supervisor/store"
@@ -42,7 +43,7 @@ func (a *app) doctor(ctx context.Context, _ []string) error {
 	healthy := !slices.ContainsFunc(findings, func(f finding) bool { return !f.OK })
 	var err error
 	if a.settings.json {
-		err = printJSON(a.out, struct {
+		err = jsonvalue.WriteLines(a.out, struct {
 			OK     bool      `json:"ok"`
 			Checks []finding `json:"checks"`
 		}{healthy, findings})

@@ -9,6 +9,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/usher/usher/agents"
+	"github.com/usher/usher/internal/jsonvalue"
 	"github.com/usher/usher/supervisor"
 	"github.com/usher/usher/supervisor/routing/eval"
 )
@@ -84,7 +85,7 @@ func (a *app) eval(ctx context.Context, path string, o evalOptions) error {
 	}
 	e.Shortfalls = floors.missedBy(e.Report)
 	if a.settings.json {
-		err = printJSON(a.out, e)
+		err = jsonvalue.WriteLines(a.out, e)
 	} else {
 		err = printEvaluation(a.out, e)
 	}

@@ -10,6 +10,7 @@ import (
 
 	"github.com/usher/usher/agents"
 	"github.com/usher/usher/cmd/terminal"
+	"github.com/usher/usher/internal/jsonvalue"
 	"github.com/usher/usher/internal/text"
 	"github.com/usher/usher/supervisor"
 	"github.com/usher/usher/supervisor/routing"
@@ -66,7 +67,7 @@ func (a *app) examples(ctx context.Context, o examplesOptions) error {
 		return err
 	}
 	if a.settings.json {
-		return printJSON(a.out, d)
+		return jsonvalue.WriteLines(a.out, d)
 	}
 	ending := "No file was changed; with --write, the examples of that run are saved."
 	if d.Written {

@@ -8,6 +8,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/usher/usher/cmd/terminal"
+	"github.com/usher/usher/internal/jsonvalue"
 	"github.com/usher/usher/supervisor"
 )
 
@@ -53,7 +54,7 @@ func (a *app) index(ctx context.Context, _ []string) error {
 		err = fmt.Errorf("the documents can be searched by words, and not yet by meaning: %w", err)
 	}
 	if a.settings.json {
-		return cmp.Or(printJSON(a.out, report), err)
+		return cmp.Or(jsonvalue.WriteLines(a.out, report), err)
 	}
 	fmt.Fprintf(a.out, "%s in %s, %d of them searchable by meaning; %s skipped.\n",
 		terminal.Plural(report.Passages, "passage"), terminal.Plural(report.Files, "file"), report.Embedded, terminal.Plural(len(report.Skipped), "file"))

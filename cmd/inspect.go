@@ -12,6 +12,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/usher/usher/internal/jsonvalue"
 	"github.com/usher/usher/internal/text"
 	"github.com/usher/usher/supervisor/history"
 	"github.com/usher/usher/supervisor/store"
@@ -64,7 +65,7 @@ func (a *app) inspect(ctx context.Context, args []string, o inspectOptions) erro
 	case o.prompt:
 		return a.showRequests(ctx, r, o.call)
 	case a.settings.json:
-		return printJSON(a.out, r)
+		return jsonvalue.WriteLines(a.out, r)
 	}
 	terminal.Explain(a.out, terminal.StyleFor(a.out.File), r, terminal.WidthOf(a.out.File))
 	return nil
@@ -89,7 +90,7 @@ func (a *app) listTurns(ctx context.Context, session store.Session, o inspectOpt
 		records = slices.DeleteFunc(records, isUnwanted)
 		listed += len(records)
 		if a.settings.json || len(records) == 0 {
-			return printJSON(w, records...)
+			return jsonvalue.WriteLines(w, records...)
 		}
 		return terminal.WriteNarrow(w, terminal.WidthOf(a.out.File), func(w io.Writer) error { return printTurnTable(w, records) })
 	})
@@ -125,7 +126,7 @@ func (a *app) showRequests(ctx context.Context, r *turn.Record, only int) error 
 		}
 		request, err := history.Rebuild(ctx, a.store, r, call)
 		if err == nil && a.settings.json {
-			err = printJSON(a.out, request)
+			err = jsonvalue.WriteLines(a.out, request)
 		} else if err == nil {
 			printRequest(a.out, terminal.StyleFor(a.out.File), i+1, call, request)
 		}
@@ -180,6 +181,6 @@ func printRequest(w io.Writer, st terminal.Style, n int, call *turn.Step, r *his
 
 func compactJSON(v any) string {
 	var line strings.Builder
-	_ = printJSON(&line, v) // it was read from JSON
+	_ = jsonvalue.WriteLines(&line, v) // it was read from JSON
 	return strings.TrimSpace(line.String())
 }

@@ -9,6 +9,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/usher/usher/internal/jsonvalue"
 	"github.com/usher/usher/internal/text"
 	"github.com/usher/usher/supervisor/routing"
 	"github.com/usher/usher/supervisor/turn"
@@ -60,7 +61,7 @@ func (a *app) lessons(ctx context.Context) ([]turn.Lesson, error) {
 func (a *app) listLessons(ctx context.Context, _ []string) error {
 	lessons, err := a.lessons(ctx)
 	if err != nil || a.settings.json {
-		return errors.Join(err, printJSON(a.out, lessons...))
+		return errors.Join(err, jsonvalue.WriteLines(a.out, lessons...))
 	}
 	if len(lessons) == 0 {
 		a.console.Note("this team has learned nothing yet")
@@ -82,7 +83,7 @@ func (a *app) exportCorrections(ctx context.Context, _ []string) error {
 			cases = append(cases, l.Case)
 		}
 	}
-	return errors.Join(err, printJSON(a.out, cases...))
+	return errors.Join(err, jsonvalue.WriteLines(a.out, cases...))
 }
 
 // unlearn drops the lessons in args, or with none all.
@@ -105,7 +106,7 @@ func (a *app) unlearn(ctx context.Context, args []string) (err error) {
 	case err != nil:
 		return err
 	case a.settings.json:
-		return printJSON(a.out, struct {
+		return jsonvalue.WriteLines(a.out, struct {
 			Forgotten int `json:"forgotten"`
 		}{n})
 	}

@@ -16,6 +16,7 @@ import (
 
 	"github.com/usher/usher/agents"
 	"github.com/usher/usher/cmd/terminal"
+	"github.com/usher/usher/internal/jsonvalue"
 	"github.com/usher/usher/internal/text"
 	"github.com/usher/usher/supervisor/store"
 	"github.com/usher/usher/supervisor/turn"
@@ -105,7 +106,7 @@ func (a *app) answeredBy(ctx context.Context, sessions []store.Session, agent st
 
 func (a *app) printSessions(sessions []store.Session) error {
 	if a.settings.json || len(sessions) == 0 {
-		return printJSON(a.out, sessions...)
+		return jsonvalue.WriteLines(a.out, sessions...)
 	}
 	return terminal.Table(a.out, func(w io.Writer) {
 		shared := slices.ContainsFunc(sessions, func(s store.Session) bool { return s.User != a.user() })

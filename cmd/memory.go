@@ -9,6 +9,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/usher/usher/internal/jsonvalue"
 	"github.com/usher/usher/internal/text"
 	"github.com/usher/usher/tools"
 
@@ -35,7 +36,7 @@ func (a *app) listFacts(ctx context.Context, w io.Writer, _ string) error {
 	}
 	facts, err := s.Facts(ctx, a.user())
 	if err != nil || a.settings.json {
-		return errors.Join(err, printJSON(w, facts...))
+		return errors.Join(err, jsonvalue.WriteLines(w, facts...))
 	}
 	if len(facts) == 0 {
 		a.console.Note("nothing is remembered yet")
@@ -66,7 +67,7 @@ func (a *app) confirmFact(w io.Writer, what string, f tools.Fact, err error) err
 	if err != nil {
 		return usage(err)
 	} else if a.settings.json {
-		return printJSON(w, f)
+		return jsonvalue.WriteLines(w, f)
 	}
 	_, err = fmt.Fprintf(w, "%s (%d): %s\n", what, f.ID, text.Plain(f.Text))
 	return err

@@ -10,6 +10,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/usher/usher/agents"
+	"github.com/usher/usher/internal/jsonvalue"
 	"github.com/usher/usher/internal/text"
 	"github.com/usher/usher/internal/words"
 )
@@ -41,7 +42,7 @@ func (a *app) renameAgent(_ context.Context, args []string) error {
 		return err
 	}
 	if a.settings.json {
-		return printJSON(a.out, renamed{Old: r.Old, New: r.New, Diff: diffOf(r.Changes)})
+		return jsonvalue.WriteLines(a.out, renamed{Old: r.Old, New: r.New, Diff: diffOf(r.Changes)})
 	}
 	fmt.Fprintf(a.out, "Renamed %s to %s, and kept the old name as an alias.\n  %s → %s\n", r.Old, r.New, text.Plain(r.From), text.Plain(r.To))
 	for _, c := range r.Changes {

@@ -11,6 +11,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/usher/usher/agents"
+	"github.com/usher/usher/internal/jsonvalue"
 	"github.com/usher/usher/internal/text"
 	"github.com/usher/usher/supervisor"
 	"github.com/usher/usher/supervisor/routing/eval"
@@ -106,7 +107,7 @@ func (a *app) replay(ctx context.Context, limit int) error {
 		}
 	}
 	if a.settings.json {
-		return printJSON(a.out, moves...)
+		return jsonvalue.WriteLines(a.out, moves...)
 	}
 	err = terminal.Table(a.out, func(w io.Writer) {
 		for _, m := range moves {

@@ -14,6 +14,7 @@ import (
 
 	"github.com/usher/usher/cmd/terminal"
 	"github.com/usher/usher/internal/background"
+	"github.com/usher/usher/internal/jsonvalue"
 	"github.com/usher/usher/internal/text"
 	"github.com/usher/usher/supervisor/turn"
 	"github.com/usher/usher/tools"
@@ -47,7 +48,7 @@ func (a *app) reply(ctx context.Context, args []string, release bool) error {
 	case err != nil:
 		return err
 	case a.settings.json:
-		return printJSON(a.out, record)
+		return jsonvalue.WriteLines(a.out, record)
 	case release:
 		a.console.Note("the team has the session again")
 	default:
@@ -63,7 +64,7 @@ func (a *app) listHandOffs(ctx context.Context) error {
 	}
 	waiting, err := s.HandOffs(ctx, a.whose())
 	if err != nil || a.settings.json {
-		return errors.Join(err, printJSON(a.out, waiting...))
+		return errors.Join(err, jsonvalue.WriteLines(a.out, waiting...))
 	}
 	if len(waiting) == 0 {
 		a.console.Note("no session is with a person")
@@ -126,7 +127,7 @@ func (c *chat) showReplies(ctx context.Context) {
 		switch {
 		case !r.IsReply():
 		case c.settings.json:
-			_ = printJSON(c.out, r) // the chat ends when its output is lost
+			_ = jsonvalue.WriteLines(c.out, r) // the chat ends when its output is lost
 		default:
 			c.renderer.ShowReply(r.Agent(), r.Text(), r.Status != turn.HandedOff)
 		}

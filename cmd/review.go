@@ -18,6 +18,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/usher/usher/agents"
+	"github.com/usher/usher/internal/jsonvalue"
 	"github.com/usher/usher/internal/text"
 	"github.com/usher/usher/supervisor/routing"
 	"github.com/usher/usher/supervisor/store"
@@ -102,7 +103,7 @@ func appendCase(path string, c agents.Case) error {
 		return err
 	}
 	var line strings.Builder
-	if err := errors.Join(printJSON(&line, c), os.MkdirAll(filepath.Dir(path), 0o700)); err != nil {
+	if err := errors.Join(jsonvalue.WriteLines(&line, c), os.MkdirAll(filepath.Dir(path), 0o700)); err != nil {
 		return err
 	}
 	return text.Replace(path, text.Append(old, line.String()))

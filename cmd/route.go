@@ -9,6 +9,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/usher/usher/agents"
+	"github.com/usher/usher/internal/jsonvalue"
 	"github.com/usher/usher/internal/text"
 	"github.com/usher/usher/models"
 	"github.com/usher/usher/supervisor"
@@ -99,7 +100,7 @@ func (a *app) route(ctx context.Context, args []string) error {
 	}
 	r := routed{v.Agents[0], v.Agents, v.Route, v.Sure, v.Guess.Scores, nearest}
 	if a.settings.json {
-		return printJSON(a.out, r)
+		return jsonvalue.WriteLines(a.out, r)
 	}
 	return a.printRoute(r, v.Guess)
 }

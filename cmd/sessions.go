@@ -15,6 +15,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/usher/usher/internal/jsonvalue"
 	"github.com/usher/usher/internal/text"
 	"github.com/usher/usher/supervisor/store"
 	"github.com/usher/usher/supervisor/turn"
@@ -87,7 +88,7 @@ func (a *app) showSession(ctx context.Context, args []string) error {
 	style := terminal.StyleFor(a.out.File)
 	return a.printPages(ctx, session, func(w io.Writer, records []turn.Record) error {
 		if a.settings.json {
-			return printJSON(w, records...)
+			return jsonvalue.WriteLines(w, records...)
 		}
 		terminal.PrintTurns(w, style, records)
 		return nil
@@ -131,7 +132,7 @@ func (a *app) search(ctx context.Context, query string, limit int) error {
 		defer a.console.Note("there are more; raise --limit to see them")
 	}
 	if err != nil || a.settings.json {
-		return errors.Join(err, printJSON(a.out, hits...))
+		return errors.Join(err, jsonvalue.WriteLines(a.out, hits...))
 	}
 	if len(hits) == 0 {
 		a.console.Note("no turn holds those words")
@@ -175,7 +176,7 @@ func (a *app) printNewSession(ctx context.Context, id string, err error) error {
 		return err
 	}
 	session, err := a.sessionNamed(ctx, id)
-	return errors.Join(err, printJSON(a.out, session))
+	return errors.Join(err, jsonvalue.WriteLines(a.out, session))
 }
 
 func (a *app) deleteSessions(ctx context.Context, args []string) error {
@@ -204,7 +205,7 @@ func (a *app) delete(ctx context.Context, sessions []store.Session) error {
 		return err
 	}
 	if a.settings.json {
-		return printJSON(a.out, sessions...)
+		return jsonvalue.WriteLines(a.out, sessions...)
 	}
 	_, err := fmt.Fprintf(a.out, "Deleted %s.\n", terminal.Plural(len(ids), "session"))
 	return err

@@ -11,6 +11,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/usher/usher/agents"
+	"github.com/usher/usher/internal/jsonvalue"
 	"github.com/usher/usher/internal/text"
 	"github.com/usher/usher/supervisor/store"
 	"github.com/usher/usher/supervisor/turn"
@@ -86,7 +87,7 @@ func (a *app) stats(ctx context.Context, _ []string) error {
 	}
 	s.finish()
 	if a.settings.json {
-		return printJSON(a.out, s)
+		return jsonvalue.WriteLines(a.out, s)
 	}
 	return s.print(a.out)
 }

@@ -14,6 +14,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/usher/usher/agents"
+	"github.com/usher/usher/internal/jsonvalue"
 	"github.com/usher/usher/internal/text"
 	"github.com/usher/usher/models"
 	"github.com/usher/usher/tools"
@@ -91,7 +92,7 @@ func (a *app) listAgents(ctx context.Context, connect bool) error {
 		s.Overlaps = team.Overlaps()
 	}
 	if a.settings.json {
-		err = printJSON(a.out, s)
+		err = jsonvalue.WriteLines(a.out, s)
 	} else {
 		err = nil
 		printTeam(a.out, terminal.StyleFor(a.out.File), s.Agents)

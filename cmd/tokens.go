@@ -13,6 +13,7 @@ import (
 	"github.com/dustin/go-humanize"
 	"github.com/spf13/cobra"
 
+	"github.com/usher/usher/internal/jsonvalue"
 	"github.com/usher/usher/internal/text"
 	"github.com/usher/usher/server"
 	"github.com/usher/usher/supervisor/store"
@@ -66,7 +67,7 @@ func (a *app) createToken(ctx context.Context, s *store.Store, user string, oper
 	if err != nil {
 		return err
 	} else if a.settings.json {
-		return printJSON(a.out, struct {
+		return jsonvalue.WriteLines(a.out, struct {
 			store.Token
 			Secret string `json:"token"`
 		}{token, secret})
@@ -94,7 +95,7 @@ func (a *app) revokeTokens(ctx context.Context, s *store.Store, args []string) e
 
 func (a *app) printTokens(tokens []store.Token) error {
 	if a.settings.json || len(tokens) == 0 {
-		return printJSON(a.out, tokens...)
+		return jsonvalue.WriteLines(a.out, tokens...)
 	}
 	return terminal.Table(a.out, func(w io.Writer) {
 		fmt.Fprintln(w, "ID\tUSER\tROLE\tMADE")

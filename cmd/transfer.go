@@ -14,6 +14,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/usher/usher/internal/jsonvalue"
 	"github.com/usher/usher/internal/lazy"
 	"github.com/usher/usher/internal/text"
 	"github.com/usher/usher/supervisor/store"
@@ -49,7 +50,7 @@ func (a *app) export(ctx context.Context, args []string, format string) error {
 	w := bufio.NewWriter(a.out)
 	if format != "jsonl" {
 		turn.WriteMarkdown(w, session.ID, messages)
-	} else if err := printJSON(w, messages...); err != nil {
+	} else if err := jsonvalue.WriteLines(w, messages...); err != nil {
 		return err
 	}
 	return w.Flush()
@@ -70,7 +71,7 @@ func (a *app) exportWhole(ctx context.Context, id string) error {
 	if err != nil {
 		return err
 	}
-	return printJSON(a.out, whole)
+	return jsonvalue.WriteLines(a.out, whole)
 }
 
 func (a *app) importCommand() *cobra.Command {

@@ -9,6 +9,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/usher/usher/agents"
+	"github.com/usher/usher/internal/jsonvalue"
 	"github.com/usher/usher/internal/text"
 	"github.com/usher/usher/supervisor"
 	"github.com/usher/usher/supervisor/routing"
@@ -84,7 +85,7 @@ func (a *app) tune(ctx context.Context, path string, o tuneOptions) error {
 		}
 	}
 	if a.settings.json {
-		return printJSON(a.out, t)
+		return jsonvalue.WriteLines(a.out, t)
 	}
 	ending := "No file was changed; --write applies the diff."
 	switch {

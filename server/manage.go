@@ -2,10 +2,10 @@ package server
 
 import (
 	"bytes"
-	"encoding/json"
 
 	"github.com/firebase/genkit/go/core/status"
 
+	"github.com/usher/usher/internal/jsonvalue"
 	"github.com/usher/usher/supervisor/store"
 	"github.com/usher/usher/supervisor/turn"
 )
@@ -65,7 +65,7 @@ func (h *Handler) exportSession(c *call) error {
 	if format == "markdown" {
 		turn.WriteMarkdown(&file, session.ID, messages)
 	} else {
-		writeLines(&file, messages)
+		_ = jsonvalue.WriteLines(&file, messages...) // plain structs cannot fail in memory
 	}
 	c.w.Header().Set("Content-Type", "text/plain; charset=utf-8")
 	_, err = file.WriteTo(c.w)
@@ -82,13 +82,4 @@ func (h *Handler) exportWhole(c *call, id string) error {
 		return err
 	}
 	return c.reply(whole)
-}
-
-// writeLines writes values as JSON Lines.
-func writeLines[T any](file *bytes.Buffer, values []T) {
-	encoder := json.NewEncoder(file)
-	encoder.SetEscapeHTML(false)
-	for _, value := range values {
-		_ = encoder.Encode(value) // they are plain structs, and memory cannot fail
-	}
 }

@@ -11,6 +11,7 @@ import (
 	"github.com/firebase/genkit/go/core/status"
 
 	"github.com/usher/usher/agents"
+	"github.com/usher/usher/internal/jsonvalue"
 	"github.com/usher/usher/internal/text"
 	"github.com/usher/usher/supervisor/routing"
 	"github.com/usher/usher/supervisor/routing/eval"
@@ -119,7 +120,7 @@ func (e teamEdit) planCases(team *agents.Team) ([]agents.Change, error) {
 		return nil, nil
 	}
 	var more bytes.Buffer
-	writeLines(&more, e.MoreCases)
+	_ = jsonvalue.WriteLines(&more, e.MoreCases...) // plain structs cannot fail in memory
 	content := text.Append(text.Newlines(*cmp.Or(e.Cases, new(team.HeldOutCases()))), more.String())
 	if !text.Blank(content) {
 		if _, err := (eval.Format{}).Read("cases.jsonl", strings.NewReader(content), team); err != nil {
@@ -214,6 +215,6 @@ func (h *Handler) readCases(c *call) error {
 		return invalid("%v", err)
 	}
 	var lines bytes.Buffer
-	writeLines(&lines, cases)
+	_ = jsonvalue.WriteLines(&lines, cases...) // plain structs cannot fail in memory
 	return c.reply(wording{Cases: new(lines.String())})
 }

@@ -19,10 +19,46 @@ type Dir string
 
 const day = 24 * time.Hour
 
+// Entry is a file as the cache has written it. A nil one is a file that is missing.
+type Entry []byte
+
+// Read returns a file of the cache.
+func (d Dir) Read(name string) Entry {
+	if d == "" {
+		return nil
+	}
+	path := filepath.Join(string(d), name)
+	if info, err := os.Stat(path); err == nil && time.Since(info.ModTime()) > day {
+		_ = os.Chtimes(path, time.Time{}, time.Now()) // what is in use must not be swept
+	}
+	data, _ := os.ReadFile(path)
+	return data
+}
+
 // Load reads a file's value, and reports whether it was there, whole, and saved under key.
-func (d Dir) Load(name, key string, into any) bool {
-	content, found := d.read(name, key)
-	return found && gob.NewDecoder(bytes.NewReader(content)).Decode(into) == nil
+func (d Dir) Load(name, key string, into any) bool { return d.Read(name).Decode(key, into) }
+
+// Decode reads the entry's value, and reports whether it is whole, and was saved under key.
+func (e Entry) Decode(key string, into any) bool {
+	content := e.content(key)
+	return content != nil && gob.NewDecoder(bytes.NewReader(content)).Decode(into) == nil
+}
+
+// Floats returns what [Dir.SaveFloats] has saved under key, or else nil.
+func (e Entry) Floats(key string) []float32 {
+	content := e.content(key)
+	if len(content) == 0 {
+		return nil
+	}
+	return unsafe.Slice((*float32)(unsafe.Pointer(&content[0])), len(content)/4)
+}
+
+func (e Entry) content(key string) []byte {
+	end := len(e) - trailerSize
+	if end < 0 || !bytes.Equal(e[end:], trailer(key, e[:end])) {
+		return nil
+	}
+	return e[:end]
 }
 
 // Save writes a file whole, or not at all.
@@ -33,16 +69,7 @@ func (d Dir) Save(name, key string, value any) {
 	}
 }
 
-// LoadFloats is [Dir.Load] for millions of numbers, which gob would copy several times. It returns nil if they are not there.
-func (d Dir) LoadFloats(name, key string) []float32 {
-	content, found := d.read(name, key)
-	if !found || len(content) == 0 {
-		return nil
-	}
-	return unsafe.Slice((*float32)(unsafe.Pointer(&content[0])), len(content)/4)
-}
-
-// SaveFloats writes numbers as they lie in memory.
+// SaveFloats writes numbers as they lie in memory, since gob would copy millions of them several times.
 func (d Dir) SaveFloats(name, key string, numbers []float32) {
 	d.write(name, key, unsafe.Slice((*byte)(unsafe.Pointer(unsafe.SliceData(numbers))), 4*len(numbers)))
 }
@@ -54,22 +81,6 @@ func trailer(key string, content []byte) []byte {
 }
 
 const trailerSize = sha256.Size + crc32.Size
-
-func (d Dir) read(name, key string) (content []byte, found bool) {
-	if d == "" {
-		return nil, false
-	}
-	path := filepath.Join(string(d), name)
-	data, err := os.ReadFile(path)
-	if err != nil || len(data) < trailerSize {
-		return nil, false
-	}
-	if info, err := os.Stat(path); err == nil && time.Since(info.ModTime()) > day {
-		_ = os.Chtimes(path, time.Time{}, time.Now()) // what is in use must not be swept
-	}
-	content = data[:len(data)-trailerSize]
-	return content, bytes.Equal(data[len(content):], trailer(key, content))
-}
 
 func (d Dir) write(name, key string, content []byte) {
 	if d == "" || os.MkdirAll(string(d), 0o700) != nil {

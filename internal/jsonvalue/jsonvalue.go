@@ -2,8 +2,10 @@
 package jsonvalue
 
 import (
+	"bufio"
 	"bytes"
 	"encoding/json"
+	"io"
 	"reflect"
 )
 
@@ -38,4 +40,17 @@ func Equal(a, b any) bool {
 func String(v any) string {
 	data, _ := json.Marshal(v) // Genkit has marshalled it already, to check it
 	return string(data)
+}
+
+// WriteLines writes each value as a line of JSON.
+func WriteLines[T any](w io.Writer, values ...T) error {
+	buffer := bufio.NewWriter(w)
+	encoder := json.NewEncoder(buffer)
+	encoder.SetEscapeHTML(false)
+	for _, v := range values {
+		if err := encoder.Encode(v); err != nil {
+			return err
+		}
+	}
+	return buffer.Flush()
 }

@@ -5,6 +5,7 @@ import (
 	"crypto/sha256"
 	"encoding/binary"
 	"fmt"
+	"io/fs"
 	"math"
 	"runtime"
 	"strconv"
@@ -16,15 +17,21 @@ import (
 	"github.com/usher/usher/supervisor/turn"
 )
 
-// recipe is part of every key. Change it with the features or the training.
+// recipe is part of every key. Change it with the features or the training, and then run go generate.
 const recipe = "7"
 
 // Cache is a folder for what has been computed from teams' files, or "" for
 // none. A team has one file of each kind.
 type Cache string
 
+// contentKey is a hash of all that training reads: the examples, and the phrases of dialogue.
 func contentKey(examples []example) string {
 	sum := sha256.New()
+	files, _ := fs.Glob(dialogueFiles, "dialogue/*") // only a bad pattern fails
+	for _, name := range files {
+		content, _ := dialogueFiles.ReadFile(name) // it has just been listed
+		sum.Write(content)
+	}
 	var line []byte
 	for _, e := range examples {
 		line = strconv.AppendBool(line[:0], e.pasted)
@@ -43,7 +50,7 @@ func fileOf(team, kind string) string {
 }
 
 func (c Cache) load(team, kind, key string, into any) bool {
-	return cache.Dir(c).Load(fileOf(team, kind), key, into)
+	return pretrained(kind).Decode(key, into) || cache.Dir(c).Load(fileOf(team, kind), key, into)
 }
 
 // loadModel reads what [Cache.saveModel] has written.
@@ -51,7 +58,10 @@ func (c Cache) loadModel(team, kind, key string, m *linear) bool {
 	if !c.load(team, kind, key, m) {
 		return false
 	}
-	m.Sparse = cache.Dir(c).LoadFloats(fileOf(team, kind+"-weights"), key)
+	m.Sparse = pretrained(kind + "-weights").Floats(key)
+	if m.Sparse == nil {
+		m.Sparse = cache.Dir(c).Read(fileOf(team, kind+"-weights")).Floats(key)
+	}
 	return m.Sparse != nil
 }
 
