@@ -88,8 +88,15 @@ func TestAStatedHistoryBudgetHoldsOnASlowServer(t *testing.T) {
 func TestWarmingUpReadsTheStartOfTheFirstRequest(t *testing.T) {
 	b := newSlow(t, supervisor.Config{Warm: true})
 	b.WarmUp(t.Context(), &b.session)
-	for len(b.server.Requests()) == 0 && t.Context().Err() == nil {
-		time.Sleep(time.Millisecond)
+	// The budget shrinks once the model's speed is known.
+	for deadline := time.Now().Add(time.Minute); ; time.Sleep(time.Millisecond) {
+		budget, _, err := b.Context(t.Context(), &b.session)
+		if budget.History == 512 {
+			break
+		}
+		if err != nil || time.Now().After(deadline) {
+			t.Fatalf("the history budget is %d after warming up: %v", budget.History, err)
+		}
 	}
 	warmed := b.request().System()
 	b.chat(1)

@@ -76,6 +76,9 @@ func (m *Model) Budget(historyTokens int, settings model.Settings) history.Budge
 // ReadRate is how many uncached prompt tokens the model reads a second, or 0 if that is unknown.
 func (m *Model) ReadRate() float64 { return m.gauge.Limits().ReadRate }
 
+// NoteReadRate learns from a request that was made outside a turn. A rate of 0 is unknown.
+func (m *Model) NoteReadRate(rate float64) { m.gauge.Observe(history.Budget{}, 0, 0, rate) }
+
 func (m *commonModel) loadLimits(ctx context.Context) error {
 	if m.store != nil {
 		saved, err := m.store.Limits(ctx, m.Key)

@@ -118,6 +118,9 @@ func (w *run) warm(ctx context.Context, conversation turn.Conversation, last *tu
 			return
 		}
 	}
-	_, err := w.model.Generate(ctx, model.Request{Messages: prompt.Messages(), Tools: call.Request.Tools, Settings: call.Settings, Hooks: hooks})
+	reply, err := w.model.Generate(ctx, model.Request{Messages: prompt.Messages(), Tools: call.Request.Tools, Settings: call.Settings, Hooks: hooks})
 	w.model.NoteSent(view, err == nil)
+	if err == nil { // the turns that follow may each read too little to show the model's speed
+		w.model.NoteReadRate(reply.ReadRate())
+	}
 }
