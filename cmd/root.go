@@ -49,7 +49,7 @@ func (a *app) rootCommand() *cobra.Command {
 		SilenceUsage:  true,
 		PersistentPreRunE: func(cmd *cobra.Command, _ []string) error {
 			a.started = true
-			spareShortCommands(cmd)
+			collectGarbageLessOften(cmd)
 			err := a.settings.resolve(cmd.Flags(), a.dirs.configFile())
 			cmd.SetContext(a.as(cmd.Context()))
 			if err != nil || a.settings.session != offerSessions {
@@ -87,8 +87,8 @@ func version() string {
 	return "devel"
 }
 
-// spareShortCommands has the garbage collector run less often in commands that read much and then end. It would take a third of their time.
-func spareShortCommands(cmd *cobra.Command) {
+// collectGarbageLessOften raises the collector's threshold for commands that read much and then end. Collecting would take a third of their time.
+func collectGarbageLessOften(cmd *cobra.Command) {
 	if slices.Contains([]string{"route", "ask", "agents", "inspect", "stats", "show", "export"}, cmd.Name()) && os.Getenv("GOGC") == "" {
 		debug.SetGCPercent(300)
 	}

@@ -7,20 +7,20 @@ import (
 	"github.com/usher/usher/knowledge/rank"
 )
 
-// wordSearch is BM25. It reads through every passage's terms, which takes about 10 ms
+// wordSearch is BM25. It reads through every passage's terms, which takes about 20 ms
 // for 100,000 passages, and leaves no index across files to be rebuilt after an edit.
 type wordSearch struct {
 	terms []queryTerm
 	// places maps a term's hash to its index in terms.
 	places map[uint32]int
-	// maybe is 1 at the remainders of those hashes, and rules out nearly all other terms before the map is asked.
-	maybe [remainders]uint8
+	// maybe is 1 at each of those hashes modulo filterSize. It rules out nearly all other terms before the map is asked.
+	maybe [filterSize]uint8
 	// coverage and contextCoverage are set by score.
 	coverage, contextCoverage []float32
 }
 
-// remainders are few enough to stay in the processor's fastest cache.
-const remainders = 1 << 14
+// filterSize is small enough for the filter to stay in the processor's fastest cache.
+const filterSize = 1 << 14
 
 type queryTerm struct {
 	// own is set for a term of the message.
@@ -40,7 +40,7 @@ func newWordSearch(message, lastMessage, lastAnswer string) *wordSearch {
 		for _, hash := range slices.Compact(termsOf(text, stems)) {
 			if _, known := s.places[hash]; !known {
 				s.places[hash] = len(s.terms)
-				s.maybe[hash%remainders] = 1
+				s.maybe[hash%filterSize] = 1
 				s.terms = append(s.terms, queryTerm{})
 			}
 			note(&s.terms[s.places[hash]])
@@ -128,7 +128,7 @@ func (s *wordSearch) sift(hashes, spare []uint32) []uint32 {
 	count := 0
 	for _, hash := range hashes {
 		kept[count] = hash
-		count += int(s.maybe[hash%remainders])
+		count += int(s.maybe[hash%filterSize])
 	}
 	return kept[:count]
 }

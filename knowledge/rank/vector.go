@@ -7,7 +7,7 @@ import (
 )
 
 // Vector is an encoder's vector in one byte a number, which moves a similarity by less than a hundredth.
-// A search reads every vector, so a quarter of the memory also takes about a quarter of the time.
+// A search reads every vector, so smaller vectors also make it faster.
 type Vector struct {
 	numbers []int8
 	// scale turns the numbers back into the encoder's.

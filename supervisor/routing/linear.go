@@ -7,10 +7,9 @@ import (
 	"slices"
 
 	"github.com/tphakala/simd/f32"
+	"github.com/viterin/vek/vek32"
 
 	"github.com/usher/usher/internal/parallel"
-
-	"github.com/viterin/vek/vek32"
 )
 
 // linear is a softmax regression. Its last class is not an agent but "whoever
@@ -87,6 +86,7 @@ const mostWeights = 8 << 20
 func (m linear) row(feature int32) []float32 {
 	at := int(feature)
 	if at*m.Classes >= len(m.Sparse) {
+		// Dividing in 32 bits is faster, and this runs for every feature in training.
 		at = shapeFeatures + int(uint32(at)%(uint32(len(m.Sparse))/uint32(m.Classes)-shapeFeatures))
 	}
 	return m.Sparse[at*m.Classes:][:m.Classes]

@@ -129,7 +129,7 @@ func tellingWords(all []string) (telling []string) {
 }
 
 func bare(word string) string {
-	return strings.ToLower(without("'’,", word))
+	return strings.ToLower(withoutMarks("'’,", word))
 }
 
 // matcher finds every way in which a message's words fit a form.

@@ -69,7 +69,7 @@ var lexeme = lazy.Regexp(`(?P<instant>\d{4}-\d\d-\d\d[t ]\d\d:\d\d(?::\d\d(?:\.\
 
 // scan splits a text into tokens. Every letter, digit and symbol is in one of them.
 func scan(text string) (tokens []token) {
-	text = without("'’", words.Fold(text))
+	text = withoutMarks("'’", words.Fold(text))
 	for _, m := range lexeme().FindAllStringSubmatch(text, -1) {
 		group := 1 + slices.IndexFunc(m[1:], func(s string) bool { return s != "" })
 		tokens = append(tokens, scanLexeme(lexeme().SubexpNames()[group], m[0])...)
@@ -181,8 +181,8 @@ func scanTime(text string) token {
 	return token{kind: clockTime, text: text, value: float64(60*hour + minute), twelveHour: !am && !pm && hour <= 12 && text[0] != '0'}
 }
 
-// without returns a text without any of some marks.
-func without(marks, text string) string {
+// withoutMarks removes from a text every character that is in marks.
+func withoutMarks(marks, text string) string {
 	return strings.Map(func(r rune) rune {
 		if strings.ContainsRune(marks, r) {
 			return -1

@@ -52,7 +52,7 @@ func meaningOf(word string) (kind, float64) {
 		{"morning", dayPart, 0}, {"afternoon evening", dayPart, 12}, {"night tonight", dayPart, 24},
 		{"winter", season, 1}, {"summer", season, 7},
 	} {
-		if placeIn(known.words, word) > 0 {
+		if positionIn(known.words, word) > 0 {
 			return known.kind, known.value
 		}
 	}
@@ -60,15 +60,15 @@ func meaningOf(word string) (kind, float64) {
 }
 
 func numberIn(list, word string) int {
-	n := placeIn(list, word)
+	n := positionIn(list, word)
 	if n > 20 {
 		return (n - 18) * 10
 	}
 	return n
 }
 
-// placeIn returns where a word is in a list with spaces between its words, counted from 1, or else 0.
-func placeIn(list, word string) int {
+// positionIn returns where a word is in a list with spaces between its words, counted from 1, or else 0.
+func positionIn(list, word string) int {
 	if !strings.Contains(list, word) {
 		return 0
 	}
@@ -79,7 +79,7 @@ func abbreviates(word, name string) bool {
 	if len(word) > len(name) || !strings.EqualFold(word, name[:len(word)]) {
 		return false
 	}
-	return len(word) == len(name) || len(word) == 3 || placeIn("sept tues thur thurs", word) > 0
+	return len(word) == len(name) || len(word) == 3 || positionIn("sept tues thur thurs", word) > 0
 }
 
 func unitOf(word string) string {

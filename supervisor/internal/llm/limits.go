@@ -1,14 +1,13 @@
 package llm
 
 import (
-	"sync/atomic"
-
 	"github.com/usher/usher/tools"
 
 	"cmp"
 	"context"
 	"math"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	lru "github.com/hashicorp/golang-lru/v2"
@@ -150,7 +149,7 @@ type lastPrompt struct {
 func (m *Model) NoteSent(view turn.View, read bool) {
 	switch last := m.latest.Load(); {
 	case read:
-		view.Passages = nil
+		view.Passages = nil // only the hashes are needed, and this outlives the turn
 		m.latest.Store(&lastPrompt{view: view, at: time.Now()})
 	case last != nil && (last.view.OpeningHash != view.OpeningHash || !last.view.StartsLike(view)):
 		m.latest.Store(nil)

@@ -61,10 +61,8 @@ func (w *run) answerByForcedCall(ctx context.Context) error {
 	forced := llm.Guided(w.model.Name, guide)
 	forced.Hooks = w.hooks
 	forced.Emit = w.emit
-	examples := &forced.Request.Examples
 	if behind, ok := w.behindConversation(ctx, forced.Request); ok {
 		forced.Request = behind
-		examples = &forced.Request.LateExamples
 	}
 	forced.Sources = w.sources(forced.Request.Conversation)
 	// A small model's word does not outweigh a sure route for a message with a date in it, since the next agent would make an answer up.
@@ -92,7 +90,7 @@ func (w *run) answerByForcedCall(ctx context.Context) error {
 			return nil
 		}
 		_ = w.showCall(ctx, step, func() turn.Result { return turn.Result{Error: "not run: " + refusal.Error()} }) // only an approval can fail
-		*examples = append(*examples, history.Example{Message: forced.Request.Message, Reply: reply.Text})
+		forced.Request.LateExamples = append(forced.Request.LateExamples, history.Example{Message: forced.Request.Message, Reply: reply.Text})
 		forced.Request.Message = fmt.Sprintf("Wrong: %v. Write the call again.", refusal)
 	}
 	w.say(notWorkedOut + ". Try asking it in other words, with the date, the time and the places written out.")
