@@ -165,8 +165,8 @@ func BenchmarkManyUsers(b *testing.B) {
 	}
 	must(0, group.Wait())
 	taught := 0
-	must(0, kept.Each(b.Context(), store.Selection{Everyone: true}, func(r *turn.Record, _ string) {
-		if r.Route.By == turn.ByModel {
+	must(0, kept.Each(b.Context(), store.Selection{Everyone: true}, func(t *store.Counted) {
+		if t.By == turn.ByModel {
 			taught++
 		}
 	}))

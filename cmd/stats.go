@@ -1,7 +1,6 @@
 package cmd
 
 import (
-	"cmp"
 	"context"
 	"fmt"
 	"io"
@@ -78,7 +77,7 @@ func (a *app) stats(ctx context.Context, _ []string) error {
 		which.Team = &team.Dir
 	}
 	teams := a.storedTeams()
-	if err := kept.Each(ctx, which, func(r *turn.Record, dir string) { s.count(r, teams.in(dir)) }); err != nil {
+	if err := kept.Each(ctx, which, func(t *store.Counted) { s.count(t, teams.in(t.Team)) }); err != nil {
 		return err
 	}
 	s.Summaries, err = kept.SummaryUsage(ctx, which)
@@ -100,48 +99,44 @@ func (s *stats) of(agent string) *agentStats {
 }
 
 // count adds a turn of a team, under the names that its agents have now.
-func (s *stats) count(r *turn.Record, team *agents.Team) {
+func (s *stats) count(t *store.Counted, team *agents.Team) {
 	of := func(agent string) *agentStats { return s.of(team.Current(agent)) }
-	if r.Route.By == "" && (r.Status == turn.OK || r.Status == turn.HandedOff) { // imported, or written by a person
+	if t.By == "" && (t.Status == turn.OK || t.Status == turn.HandedOff) { // imported, or written by a person
 		return
 	}
 	s.Turns++
-	s.Statuses[r.Status]++
-	s.Usage.Add(r.Usage)
-	dollars, known := r.Usage.Cost()
+	s.Statuses[t.Status]++
+	s.Usage.Add(t.Usage)
+	dollars, known := t.Usage.Cost()
 	s.KnownCostUSD += dollars
 	if !known {
 		s.UnpricedTurns++
 	}
-	asked := false
-	turn.Walk(r.Steps, func(step *turn.Step) {
-		if step.Kind == turn.RouteStep && step.Steps != nil {
-			asked = true
-			s.Routing.Add(step.Spent())
-		}
-	})
-	if r.Route.By == "" { // it failed before it was routed
+	if t.Routing != nil {
+		s.Routing.Add(*t.Routing)
+	}
+	if t.By == "" { // it failed before it was routed
 		return
 	}
-	s.Routes[r.Route.By]++
-	if !asked {
+	s.Routes[t.By]++
+	if t.Routing == nil {
 		s.NoRoutingCall++
 	}
-	for _, step := range terminal.Handovers(r.Steps) {
-		of(cmp.Or(step.Agent, r.Agent())).Usage.Add(step.Spent())
+	for _, share := range t.AgentShares() {
+		of(share.Agent).Usage.Add(share.Usage)
 	}
-	for _, name := range r.Agents() {
+	for _, name := range t.Agents {
 		agent := of(name)
 		agent.Turns++
-		agent.totals = append(agent.totals, r.TotalMS)
-		if r.FirstTokenMS > 0 {
-			agent.firsts = append(agent.firsts, r.FirstTokenMS)
+		agent.totals = append(agent.totals, t.TotalMS)
+		if t.FirstTokenMS > 0 {
+			agent.firsts = append(agent.firsts, t.FirstTokenMS)
 		}
 	}
-	if r.Lesson != nil {
-		of(r.Lesson.Agents[0]).Corrections++
-	} else if r.Route.Corrected {
-		of(r.Agent()).Corrections++
+	if t.CorrectedTo != "" {
+		of(t.CorrectedTo).Corrections++
+	} else if t.Corrected && len(t.Agents) > 0 {
+		of(t.Agents[0]).Corrections++
 	}
 }
 

@@ -139,3 +139,16 @@ func TestRecallFindsATurnThatSharesNoWord(t *testing.T) {
 	contains(t, b.request().Last().Text, "Timbuktu")
 	lacks(t, b.request().Text(), "Zanzibar")
 }
+
+func TestRecallQuotesThePartOfALongMessageThatIsAlikeInMeaning(t *testing.T) {
+	c := supervisor.Config{Team: teamOf("worker"), HistoryTokens: 900, HistoryMode: supervisor.Trim}
+	c.Encoder = supervisor.Encoder{Present: true, Open: func(context.Context) (routing.Encoder, error) { return pets{}, nil }}
+	b := newBench(t, c, func(Request) Reply { return Say(strings.Repeat("So it is. ", 20)) })
+	b.say(strings.Repeat("The week was long. ", 120) + "My parrot is called Zanzibar. That is all.")
+	for n := range 30 {
+		b.say(fmt.Sprint("weather report number ", n))
+	}
+	must(0, b.PrepareRecall(t.Context(), &b.session))
+	b.say("which animal lives here?")
+	contains(t, b.request().Last().Text, "[…] ", "Zanzibar")
+}

@@ -229,7 +229,7 @@ func PrintTurns(w io.Writer, st Style, records []turn.Record) {
 		if r.Attachments != nil {
 			fmt.Fprintln(w, st.Faint("  "+describeAttachments(r.Attachments)))
 		}
-		steps := Handovers(r.Steps)
+		steps := turn.Answering(r.Steps)
 		for i, a := range r.Answers {
 			route := r.Route
 			if i < len(steps) && steps[i].Route.By != "" {
@@ -279,21 +279,6 @@ func printEnding(w io.Writer, st Style, r *turn.Record) {
 	case r.FinishReason == "length":
 		fmt.Fprintln(w, st.Faint("cut off by the length limit"))
 	}
-}
-
-// Handovers lists the steps that each gave one of a turn's answers.
-func Handovers(steps []*turn.Step) (leaves []*turn.Step) {
-	for _, s := range steps {
-		if s.HandedBack {
-			continue
-		}
-		if inner := Handovers(s.Steps); inner != nil {
-			leaves = append(leaves, inner...)
-		} else if s.Kind == turn.AgentStep {
-			leaves = append(leaves, s)
-		}
-	}
-	return leaves
 }
 
 // Speaker names who gave an answer.

@@ -30,15 +30,15 @@ func (s search) addMeaning(quotes []Quote, scores []float64) {
 	const meaningWeight = 1.3
 	// A message must stand out by so many standard deviations to count at all.
 	const ordinary = 0.5
-	if s.similarities == nil {
+	if s.likeness == nil {
 		return
 	}
-	byWords := make([]float32, len(s.similarities))
+	byWords := make([]float32, len(s.likeness.similarities))
 	for i, q := range quotes {
 		at := slot(q.Turn, q.Role)
 		byWords[at] = max(byWords[at], float32(scores[i]))
 	}
-	fused := rank.Fuse(rank.Signal{Scores: byWords, Weight: 1}, rank.Signal{Scores: s.similarities, Weight: meaningWeight})
+	fused := rank.Fuse(rank.Signal{Scores: byWords, Weight: 1}, rank.Signal{Scores: s.likeness.similarities, Weight: meaningWeight})
 	for i, q := range quotes {
 		scores[i] = max(0, float64(fused[slot(q.Turn, q.Role)])-ordinary) * brevity(q)
 	}

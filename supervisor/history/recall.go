@@ -39,6 +39,8 @@ const (
 	toPrevious = 0.32
 	fade       = 0.6
 	neighbours = 4
+	// A message with a question lends toAnswer more to the next.
+	toAnswer = 0.3
 )
 
 // Index is the search over one store's transcripts.
@@ -60,7 +62,7 @@ func Recall(ctx context.Context, index Index, vectors *Vectors, session string, 
 		return nil, err
 	}
 	s := weigh(terms, postings, n)
-	s.similarities, err = vectors.similarities(ctx, index, session, n, s.withoutCommonWords(message))
+	s.likeness, err = vectors.compare(ctx, index, session, n, s.withoutCommonWords(message))
 	if err != nil {
 		return nil, err
 	}
@@ -111,8 +113,8 @@ type search struct {
 	// holds lists, for each turn, the terms that it is known to hold.
 	holds map[int][]int
 	n     int
-	// similarities is from [Vectors.similarities], and may be nil.
-	similarities []float32
+	// likeness is nil if the search is by words alone.
+	likeness *likeness
 }
 
 // weigh gives each term BM25's inverse document frequency within the session,
@@ -151,15 +153,14 @@ func (s search) candidates() []int {
 		scores[t+1] += score * toNext
 		scores[t-1] += score * toPrevious
 	}
-	alike := slices.DeleteFunc(rank.Best(s.similarities, mostAlike), func(at int) bool { return s.similarities[at] == rank.Unknown })
-	if best < relevant*s.total && (len(alike) == 0 || s.similarities[alike[0]] < related) {
+	alike, highest := s.likeness.mostAlike(mostAlike)
+	if best < relevant*s.total && highest < related {
 		return nil
 	}
 	maps.DeleteFunc(scores, func(t int, score float64) bool { return t < 1 || t > s.n || score < weak*best })
 	turns := slices.SortedFunc(maps.Keys(scores), func(a, b int) int { return cmp.Or(cmp.Compare(scores[b], scores[a]), b-a) })
 	turns = turns[:min(len(turns), mostTurns)]
-	for _, at := range alike {
-		t := at/2 + 1
+	for _, t := range alike {
 		turns = append(turns, t-1, t, t+1)
 	}
 	return turns
@@ -174,7 +175,10 @@ func (s search) quotes(turns []turn.Exchange) []Quote {
 			if text.Blank(said) {
 				return
 			}
-			q := Quote{Of: e, Turn: e.Turn, Index: len(quotes), Role: role, Time: at, Text: s.excerpt(said)}
+			q := Quote{Of: e, Turn: e.Turn, Index: len(quotes), Role: role, Time: at, Text: said}
+			if len(said) > longestQuote {
+				q.Text = s.excerpt(said, s.likeness.bestPart(e, role))
+			}
 			quotes = append(quotes, q)
 			own = append(own, s.score(q))
 		}
@@ -188,6 +192,9 @@ func (s search) quotes(turns []turn.Exchange) []Quote {
 	for i := range quotes {
 		q := &quotes[i]
 		q.Score = own[i] + lent(quotes, own, i, -1)*toNext + lent(quotes, own, i, 1)*toPrevious
+		if i > 0 && quotes[i-1].Turn >= q.Turn-1 && strings.ContainsAny(quotes[i-1].Text, "?？؟") {
+			q.Score += own[i-1] * toAnswer
+		}
 		best = max(best, q.Score)
 	}
 	for i := range quotes {
@@ -240,49 +247,4 @@ func root(stem string) string {
 		return strings.TrimRight(stem, "ie")
 	}
 	return stem
-}
-
-// excerpt returns a long message's best passage, word for word.
-func (s search) excerpt(message string) string {
-	if len(message) <= longestQuote {
-		return message
-	}
-	lower := []byte(message) // of ASCII only, so that offsets hold
-	for i, c := range lower {
-		if 'A' <= c && c <= 'Z' {
-			lower[i] += 'a' - 'A'
-		}
-	}
-	haystack := string(lower)
-	start := 0
-	best := 0.0
-	for _, term := range s.terms {
-		for at, tries := 0, 0; tries < 8; at, tries = at+1, tries+1 {
-			next := strings.Index(haystack[at:], root(term))
-			if next < 0 {
-				break
-			}
-			at += next
-			from := max(0, min(at-longestQuote/3, len(message)-longestQuote))
-			score := 0.0
-			for i, other := range s.terms {
-				if strings.Contains(haystack[from:from+longestQuote], root(other)) {
-					score += s.weights[i]
-				}
-			}
-			if score > best {
-				start = from
-				best = score
-			}
-		}
-	}
-	rest := text.Tail(message, len(message)-start)
-	passage := text.Head(rest, longestQuote)
-	if len(passage) < len(rest) {
-		passage += " […]"
-	}
-	if start > 0 {
-		passage = "[…] " + passage
-	}
-	return passage
 }

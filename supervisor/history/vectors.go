@@ -10,13 +10,10 @@ import (
 	"time"
 
 	lru "github.com/hashicorp/golang-lru/v2"
-	"github.com/viterin/vek/vek32"
 
-	"github.com/usher/usher/agents"
 	"github.com/usher/usher/internal/background"
 	"github.com/usher/usher/internal/text"
 	"github.com/usher/usher/knowledge"
-	"github.com/usher/usher/knowledge/rank"
 	"github.com/usher/usher/supervisor/turn"
 )
 
@@ -25,8 +22,6 @@ const (
 	mostVectorBytes = 64 << 20
 	// embeddedTogether is how many turns get their vectors before those are saved, and another session has its turn.
 	embeddedTogether = 8
-	// mostEmbeddedBytes is more of a message than an encoder reads.
-	mostEmbeddedBytes = 1500
 )
 
 // VectorStore keeps the vectors of turns. The store package documents the methods.
@@ -60,12 +55,16 @@ func NewVectors(embedder func() *knowledge.Embedder, group *background.Group) *V
 	return v
 }
 
-func sizeOf(all []turn.Vectors) int {
-	return len(all) * (100 + all[0].Input.Size() + all[0].Answer.Size())
+func sizeOf(all []turn.Vectors) (bytes int) {
+	const overhead = 50
+	for _, t := range all {
+		bytes += (len(t.Input) + len(t.Answer)) * (overhead + t.Input[0].Size())
+	}
+	return bytes
 }
 
-// similarities compares a message with both sides of a session's first n turns, at [slot]. It returns nil if no turn has its vectors yet.
-func (v *Vectors) similarities(ctx context.Context, store VectorStore, session string, n int, message string) ([]float32, error) {
+// compare likens a message to a session's first n turns. It returns nil if no turn has its vectors yet.
+func (v *Vectors) compare(ctx context.Context, store VectorStore, session string, n int, message string) (*likeness, error) {
 	embedder := v.embedder()
 	if embedder == nil {
 		return nil, nil
@@ -82,33 +81,7 @@ func (v *Vectors) similarities(ctx context.Context, store VectorStore, session s
 	if query == nil {
 		return nil, nil
 	}
-	packed := rank.Pack(withoutMean(query, all))
-	similarities := slices.Repeat([]float32{rank.Unknown}, 2*n)
-	for _, t := range all[:min(n, len(all))] {
-		similarities[slot(t.Turn, agents.User)] = t.Input.Dot(packed)
-		similarities[slot(t.Turn, agents.Assistant)] = t.Answer.Dot(packed)
-	}
-	return similarities, nil
-}
-
-// withoutMean takes from a query what it has in common with the whole conversation, which tells no turn from another.
-func withoutMean(query []float32, all []turn.Vectors) []float32 {
-	const enough = 256
-	mean := make([]float32, len(query))
-	for i := 0; i < len(all); i += 1 + len(all)/enough {
-		all[i].Input.AddTo(mean)
-		all[i].Answer.AddTo(mean)
-	}
-	vek32.DivNumber_Inplace(mean, max(vek32.Norm(mean), 1e-9))
-	return vek32.Sub(query, vek32.MulNumber(mean, vek32.Dot(mean, query)))
-}
-
-// slot is the place of one side of a turn, among both sides of all turns.
-func slot(n int, role string) int {
-	if role == agents.User {
-		return 2 * (n - 1)
-	}
-	return 2*n - 1
+	return likenessOf(query, all, n), nil
 }
 
 // load returns the vectors of a session's turns. It reads only the new ones, unless the session's path has changed.
@@ -190,18 +163,12 @@ func (v *Vectors) embedNext(ctx context.Context, store VectorStore, session stri
 		t := turns[i]
 		made = append(made, turn.Vectors{
 			Snapshot: t.Snapshot,
-			Input:    rank.Pack(embedder.Embed(inContext(t.Input, before.Text()))),
-			Answer:   rank.Pack(embedder.Embed(inContext(t.Text(), t.Input))),
+			Input:    embedMessage(embedder, t.Input, before.Text()),
+			Answer:   embedMessage(embedder, t.Text(), t.Input),
 		})
 		before = t.Exchange
 	}
 	return len(turns) == embeddedTogether, cmp.Or(store.SaveTurnVectors(context.WithoutCancel(ctx), embedder.ID(), made), ctx.Err())
-}
-
-// inContext adds to a message the end of the one that it replies to, without which "yes, on Tuesday" means little.
-func inContext(message, before string) string {
-	const contextBytes = 120
-	return text.Head(message, mostEmbeddedBytes) + " " + text.Tail(before, contextBytes)
 }
 
 // Wait returns when no turn is being embedded, or after a second. A long backlog must not keep a command from ending.

@@ -21,7 +21,7 @@ func (d db) putBlobs(session int64, blobs map[string]string) error {
 
 // Blob returns one of a session's texts by its hash.
 func (s *Store) Blob(ctx context.Context, session, hash string) (text string, err error) {
-	found, err := s.on(ctx).get([]any{&text}, `SELECT text FROM blobs WHERE session = (SELECT key FROM sessions WHERE id = $1) AND hash = $2`, session, hash)
+	found, err := s.on(ctx).get([]any{&text}, `SELECT b.text FROM sessions s JOIN blobs b ON b.session IN (s.key, s.base) WHERE s.id = $1 AND b.hash = $2 LIMIT 1`, session, hash)
 	if err == nil && !found {
 		err = fmt.Errorf("text %q %w", hash, turn.ErrNotFound)
 	}
@@ -40,11 +40,11 @@ func (s *Store) Artifacts(ctx context.Context, r *turn.Record) (all []turn.Artif
 	return all, nil
 }
 
-// copyBlobs gives a fork the texts that its turns and summaries refer to, and none
-// from later turns, which would outlive the deletion of the original.
-func (d db) copyBlobs(from, to int64) error {
-	referring, err := collect(d, scanValue[string], `SELECT kept || ' ' || outcome FROM turns WHERE session = $1
-		UNION ALL SELECT step FROM summaries WHERE session = $1`, to)
+// copyBlobs gives a fork the texts that some of a source's turns and their summaries refer to. It gives
+// none from later turns, which would outlive the deletion of the source.
+func (d db) copyBlobs(source, fork int64, after, last int) error {
+	referring, err := collect(d, scanValue[string], `SELECT t.kept || ' ' || t.outcome || ' ' || coalesce(m.step, '')
+		FROM turns t LEFT JOIN summaries m ON m.turn = t.key`+between, source, after, last)
 	for seen := map[string]bool{}; err == nil && len(referring) > 0; {
 		var hashes []string
 		for _, text := range referring {
@@ -56,7 +56,8 @@ func (d db) copyBlobs(from, to int64) error {
 			}
 		}
 		referring, err = collect(d, scanValue[string], `INSERT INTO blobs (session, hash, text)
-			SELECT CAST($3 AS BIGINT), hash, text FROM blobs WHERE session = $2 AND hash IN `+d.texts+` RETURNING text`, asJSON(append(hashes, "")), from, to)
+			SELECT CAST($3 AS BIGINT), hash, text FROM blobs WHERE session = $2 AND hash IN `+d.texts+`
+			ON CONFLICT (session, hash) DO UPDATE SET hash = blobs.hash RETURNING text`, asJSON(append(hashes, "")), source, fork)
 	}
 	return err
 }

@@ -66,15 +66,22 @@ func (d db) switchPath(h head, key int64) (head, error) {
 	if err != nil {
 		return h, err
 	}
-	shared := 0
+	common := 0
 	if len(path) > 0 && path[0].live {
-		shared = path[0].Turn
+		common = path[0].Turn
 		path = path[1:]
 	}
-	const left = `live AND session = $1 AND n > $2`
-	err = cmp.Or(d.exec(`DELETE FROM lessons WHERE turn IN (SELECT key FROM turns WHERE `+left+`)`, h.session, shared),
-		d.exec(`DELETE FROM message_vectors WHERE turn IN (SELECT key FROM turns WHERE `+left+`)`, h.session, shared),
-		d.exec(`UPDATE turns SET live = FALSE WHERE `+left, h.session, shared), d.unindex(h.session, shared))
+	h, err = d.own(h, common)
+	if err != nil {
+		return h, err
+	}
+	if err := d.unshareForks(h.session, common); err != nil {
+		return h, err
+	}
+	const left = `live = TRUE AND session = $1 AND n > $2`
+	err = cmp.Or(d.exec(`DELETE FROM lessons WHERE turn IN (SELECT key FROM turns WHERE `+left+`)`, h.session, common),
+		d.exec(`DELETE FROM message_vectors WHERE turn IN (SELECT key FROM turns WHERE `+left+`)`, h.session, common),
+		d.exec(`UPDATE turns SET live = FALSE WHERE `+left, h.session, common), d.unindex(h.session, common))
 	stems := words.Stems{}
 	for _, s := range path {
 		err = cmp.Or(err, d.exec(`UPDATE turns SET live = TRUE WHERE key = $1`, s.key), d.index(h.session, s.Turn, termsOf(s.Exchange, stems)))
@@ -97,75 +104,19 @@ func (s *Store) Import(ctx context.Context, owner, team string, turns []turn.Exc
 			rows[i] = rowOf(&turn.Record{Exchange: turns[i], FinishReason: "stop"}, stems)
 		}
 	})
+	for i := range rows {
+		rows[i].snapshot = uuid.Must(uuid.NewV7()).String() // these are in order, and so go into few pages of the index
+	}
 	id = uuid.NewString()
 	return id, s.write(ctx, func(d db) error {
-		_, err := d.insertSession(Session{ID: id, User: owner, Team: team, Title: titleOf(cmp.Or(turns[0].Input, turns[0].Text()))}, rows)
-		return err
-	})
-}
-
-// Fork copies a session's first n turns and their summaries to a new session, and returns its ID.
-func (s *Store) Fork(ctx context.Context, from Session, n int) (id string, err error) {
-	fork := from
-	fork.ID = uuid.NewString()
-	return fork.ID, s.write(ctx, func(d db) error {
-		source, err := d.headOf(from.ID)
+		h, err := d.ensure(id, owner, team, titleOf(cmp.Or(turns[0].Input, turns[0].Text())))
 		if err != nil {
 			return err
 		}
-		if n < 1 || n > source.n {
-			return fmt.Errorf("turn %d %w: the session has %d", n, turn.ErrNotFound, source.n)
-		}
-		rows, err := d.firstRows(from.ID, n)
+		h, err = d.appendAll(h, rows)
 		if err != nil {
 			return err
 		}
-		fork.User = source.owner
-		h, err := d.insertSession(fork, rows)
-		if err != nil {
-			return err
-		}
-		return cmp.Or(d.exec(`INSERT INTO summaries (turn, session, n, text, usage, step)
-				SELECT twin.key, twin.session, m.n, m.text, m.usage, m.step FROM summaries m
-				JOIN turns t ON t.key = m.turn AND t.live
-				JOIN turns twin ON twin.live AND twin.session = $1 AND twin.n = m.n
-				WHERE m.session = $2`, h.session, source.session),
-			d.copyBlobs(source.session, h.session), d.copyVectors(source.session, h.session))
+		return d.setHead(h)
 	})
-}
-
-// firstRows reads a session's first n turns as they are stored.
-func (d db) firstRows(session string, n int) ([]row, error) {
-	var turns []turn.Exchange
-	rows, err := collect(d, func(rows *sql.Rows) (w row, _ error) {
-		e, err := scanExchangeAnd(rows, &w.answers, &w.outcome, &w.kept, &w.pause, &w.team)
-		w.time = turn.Stamp(e.Time)
-		w.status = string(e.Status)
-		w.input = e.Input
-		turns = append(turns, e)
-		return w, err
-	}, `SELECT `+exchangeColumns+`, t.answers, t.outcome, t.kept, t.pause, t.team`+onPath+`AND t.n <= $2 ORDER BY t.n`, session, n)
-	parallel.Ranges(len(rows), func(from, to int) {
-		stems := words.Stems{}
-		for i := from; i < to; i++ {
-			rows[i].terms = termsOf(turns[i], stems)
-		}
-	})
-	return rows, err
-}
-
-func (d db) insertSession(s Session, rows []row) (head, error) {
-	h, err := d.ensure(s.ID, s.User, s.Team, s.Title)
-	for i := 0; i < len(rows) && err == nil; i++ {
-		rows[i].snapshot = uuid.Must(uuid.NewV7()).String() // these are in order, and so go into few pages of the index
-		h, err = d.insert(h, rows[i])
-	}
-	// Apart from the turns, because each of those makes SQLite write out its index.
-	for i := 0; i < len(rows) && err == nil; i++ {
-		err = d.index(h.session, i+1, rows[i].terms)
-	}
-	if err != nil {
-		return h, err
-	}
-	return h, d.setHead(h)
 }

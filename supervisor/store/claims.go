@@ -53,9 +53,11 @@ func (d db) deny(h head) error {
 		step.Approval.Decision = turn.No
 		return result
 	})
+	r.Status = turn.Cancelled
 	r.FinishReason = "aborted"
 	if err != nil {
 		return err
 	}
-	return d.exec(`UPDATE turns SET status = $1, outcome = $2, pause = '' WHERE key = $3`, string(turn.Cancelled), asJSON(r.Outcome), h.turn)
+	return d.exec(`UPDATE turns SET status = $1, outcome = $2, figures = $3, pause = '' WHERE key = $4`,
+		string(r.Status), asJSON(r.Outcome), asJSON(r.Figures()), h.turn)
 }

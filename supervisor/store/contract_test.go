@@ -32,7 +32,8 @@ func TestContract(t *testing.T) {
 				"paths": paths, "leases": leasing, "deaths": deaths, "aborts": aborts, "races": races, "pauses": pauses, "claims": claiming,
 				"search": searching, "prefixes": prefixes, "facts": facts, "lessons": lessons, "limits": limits, "forks": forks,
 				"tokens": tokens, "erase": erasing, "migrations": migrating, "odd_text": oddText, "quotas": quotas, "sign_ins": signIns,
-				"message_vectors": messageVectors, "turn_vectors": turnVectors,
+				"message_vectors": messageVectors, "turn_vectors": turnVectors, "shared_turns": sharedTurns, "random_forks": randomForks,
+				"fork_races": forkRaces, "figures": figures,
 			} {
 				t.Run(name, func(t *testing.T) {
 					address := fresh(name)
@@ -247,7 +248,7 @@ func prefixes(t *testing.T, open opener) {
 	same(t, "the latest", must(s.Sessions(t.Context(), Whose{User: "me"}, 1))[0].ID, "xyz")
 	same(t, "everyone's", len(must(s.Sessions(t.Context(), Whose{Everyone: true}, 0))), "4")
 	visited := 0
-	check(t, s.Each(t.Context(), Selection{User: "me"}, func(*turn.Record, string) { visited++ }))
+	check(t, s.Each(t.Context(), Selection{User: "me"}, func(*Counted) { visited++ }))
 	same(t, "visited", visited, "4")
 }
 

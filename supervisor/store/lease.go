@@ -14,6 +14,9 @@ import (
 
 // Lease takes the lease, or fails with [ErrBusy], or with [ErrTaken] if its snapshot exists.
 func (s *Store) Lease(ctx context.Context, l turn.Lease) (start turn.Start, err error) {
+	if err := s.ownSnapshot(ctx, l.After); err != nil {
+		return start, err
+	}
 	err = s.writeFor(ctx, l.Owner, func(d db) error {
 		start = turn.Start{} // this may be a second attempt, after a shared transaction has failed
 		h, err := d.ensure(l.Session, l.Owner, l.Team, titleOf(l.Message.Input))

@@ -48,6 +48,9 @@ func (s *Store) Lessons(ctx context.Context, scope turn.Scope) ([]turn.Lesson, e
 
 // Teach adds a lesson to a turn that has been taken, in place of any that it had.
 func (s *Store) Teach(ctx context.Context, scope turn.Scope, snapshot string, l *turn.Lesson) error {
+	if err := s.ownSnapshot(ctx, snapshot); err != nil {
+		return err
+	}
 	return s.write(ctx, func(d db) error {
 		var key int64
 		found, err := d.get([]any{&key}, `SELECT t.key FROM turns t JOIN sessions s ON s.key = t.session WHERE t.live AND t.snapshot = $1 AND s.owner = $2`, snapshot, scope.Owner)

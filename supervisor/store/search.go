@@ -55,14 +55,26 @@ func (s *Store) Postings(ctx context.Context, session string, terms []string, n,
 	}
 	postings := make([][]int, len(terms))
 	for i := range terms {
-		postings[i], err = collect(s.on(ctx), scanValue[int], `SELECT rowid - $2 FROM search
-			WHERE `+s.matches+` AND rowid > $2 AND rowid < $3 ORDER BY rowid DESC LIMIT $4`,
-			s.query(terms[i:i+1], h.session), rowID(h.session, 0), rowID(h.session, n), limit)
+		postings[i], err = s.on(ctx).postings(h.session, terms[i], n, limit)
 		if err != nil {
 			return nil, err
 		}
+		if h.shared == 0 || len(postings[i]) == limit {
+			continue
+		}
+		shared, err := s.on(ctx).postings(h.base, terms[i], min(n, h.shared+1), limit-len(postings[i]))
+		if err != nil {
+			return nil, err
+		}
+		postings[i] = append(postings[i], shared...)
 	}
 	return postings, nil
+}
+
+// postings is [Store.Postings] for one term, among a session's own turns.
+func (d db) postings(session int64, term string, n, limit int) ([]int, error) {
+	return collect(d, scanValue[int], `SELECT rowid - $2 FROM search WHERE `+d.matches+` AND rowid > $2 AND rowid < $3 ORDER BY rowid DESC LIMIT $4`,
+		d.query([]string{term}, session), rowID(session, 0), rowID(session, n), limit)
 }
 
 // Hit is a turn that a search found.
@@ -88,9 +100,9 @@ func (s *Store) Search(ctx context.Context, whose Whose, query string, limit int
 		return s.scan(ctx, whose, strings.ToLower(query), limit)
 	}
 	// CROSS JOIN keeps SQLite to this order.
-	return collect(s.on(ctx), scanHit, fmt.Sprintf(`SELECT %s, s.id FROM search CROSS JOIN sessions s CROSS JOIN turns t
-		WHERE %s AND s.key = search.rowid >> %d AND t.live AND t.session = s.key AND t.n = search.rowid - (s.key << %[3]d)
-		AND ($2 OR s.owner = $3) ORDER BY search.rowid DESC LIMIT $4`, exchangeColumns, s.matches, turnBits),
+	return collect(s.on(ctx), scanHit, fmt.Sprintf(`SELECT %s, s.id FROM search CROSS JOIN turns t CROSS JOIN sessions s
+		WHERE %s AND t.session = search.rowid >> %d AND t.live = TRUE AND t.n = search.rowid - (search.rowid >> %[3]d << %[3]d) AND %s
+		AND ($2 OR s.owner = $3) ORDER BY search.rowid DESC LIMIT $4`, exchangeColumns, s.matches, turnBits, hasTurn),
 		s.query(terms, 0), whose.Everyone, whose.User, limit)
 }
 
@@ -106,6 +118,6 @@ func (s *Store) scan(ctx context.Context, whose Whose, wanted string, limit int)
 		}
 		limit--
 		return h, err
-	}, `SELECT `+exchangeColumns+`, s.id FROM turns t CROSS JOIN sessions s WHERE s.key = t.session AND t.live AND`+owned+`ORDER BY t.key DESC`,
+	}, `SELECT `+exchangeColumns+`, s.id FROM turns t CROSS JOIN sessions s WHERE t.live AND`+hasTurn+`AND`+owned+`ORDER BY t.key DESC`,
 		whose.Everyone, whose.User)
 }

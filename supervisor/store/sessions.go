@@ -107,6 +107,9 @@ func noSnapshot(id string) error { return fmt.Errorf("snapshot %q %w", id, turn.
 
 // Locate returns the ID and the owner of a snapshot's session, or without a snapshot those of the session.
 func (s *Store) Locate(ctx context.Context, session, snapshot string) (id, owner string, err error) {
+	if err := s.ownSnapshot(ctx, snapshot); err != nil {
+		return "", "", err
+	}
 	query := `SELECT id, owner FROM sessions WHERE id = $1`
 	key := session
 	missing := noSession(session)
@@ -123,10 +126,18 @@ func (s *Store) Locate(ctx context.Context, session, snapshot string) (id, owner
 	return id, owner, err
 }
 
-// head is a session's row and where its head stands. The turn's fields are zero before the first turn.
-type head struct {
+// sessionRow is what the store's own work needs of a session.
+type sessionRow struct {
 	id, owner, team string
 	session         int64
+	// A fork reads its turns up to the one numbered shared from the session whose key is base. Otherwise both are 0.
+	base   int64
+	shared int
+}
+
+// head is a session's row and where its head stands. The turn's fields are zero before the first turn.
+type head struct {
+	sessionRow
 
 	turn, parent   int64
 	n              int
@@ -136,11 +147,11 @@ type head struct {
 
 // headOf also locks the session, in a transaction.
 func (d db) headOf(id string) (h head, err error) {
-	query := `SELECT id, owner, team, key, coalesce(head, 0) FROM sessions WHERE id = $1`
+	query := `SELECT id, owner, team, key, coalesce(base, 0), shared, coalesce(head, 0) FROM sessions WHERE id = $1`
 	if d.tx != nil {
 		query += d.forUpdate
 	}
-	if found, err := d.get([]any{&h.id, &h.owner, &h.team, &h.session, &h.turn}, query, id); err != nil {
+	if found, err := d.get([]any{&h.id, &h.owner, &h.team, &h.session, &h.base, &h.shared, &h.turn}, query, id); err != nil {
 		return h, err
 	} else if !found {
 		return h, noSession(id)
@@ -151,7 +162,7 @@ func (d db) headOf(id string) (h head, err error) {
 
 // headAt returns h at another turn, or with 0 at none.
 func (d db) headAt(h head, key int64) (head, error) {
-	h = head{id: h.id, owner: h.owner, team: h.team, session: h.session, turn: key}
+	h = head{sessionRow: h.sessionRow, turn: key}
 	if key == 0 {
 		return h, nil
 	}
@@ -226,12 +237,22 @@ func (s *Store) Erase(ctx context.Context, owner string) error {
 }
 
 func (d db) delete(ids []string) error {
+	var heads []head
 	for _, id := range slices.Sorted(slices.Values(ids)) { // in one order, so that two deletes cannot deadlock
 		h, err := d.idleHead(id)
-		if err == nil {
-			err = errors.Join(d.unindex(h.session, 0), d.exec(`DELETE FROM sessions WHERE key = $1`, h.session),
-				d.exec(`UPDATE claims SET session = '', result = '' WHERE session = $1`, id))
+		if err != nil {
+			return err
 		}
+		heads = append(heads, h)
+	}
+	// Forks go before their bases, so that none is given copies only to be deleted.
+	slices.SortStableFunc(heads, func(a, b head) int { return b.shared - a.shared })
+	for _, h := range heads {
+		if err := d.unshareForks(h.session, 0); err != nil {
+			return err
+		}
+		err := errors.Join(d.unindex(h.session, 0), d.exec(`DELETE FROM sessions WHERE key = $1`, h.session),
+			d.exec(`UPDATE claims SET session = '', result = '' WHERE session = $1`, h.id))
 		if err != nil {
 			return err
 		}

@@ -9,11 +9,9 @@ import (
 	"github.com/usher/usher/supervisor/turn"
 )
 
-const liveSummaries = ` FROM summaries m JOIN turns t ON t.key = m.turn WHERE m.session = (SELECT key FROM sessions WHERE id = $1) AND t.live `
-
 // summary returns the newest summary on the head's path.
 func (d db) summary(session string) (sum turn.Summary, err error) {
-	_, err = d.get([]any{&sum.Through, &sum.Text}, `SELECT m.n, m.text`+liveSummaries+`ORDER BY m.n DESC LIMIT 1`, session)
+	_, err = d.get([]any{&sum.Through, &sum.Text}, lastOnPath(`SELECT r.n, r.text FROM summaries r CROSS JOIN turns t WHERE t.key = r.turn AND t.live`), session)
 	return sum, err
 }
 
@@ -37,7 +35,8 @@ func (s *Store) Backlog(ctx context.Context, session string, through, size int) 
 			e, err := scan(rows)
 			snapshots = append(snapshots, snapshot)
 			return e, err
-		}, `SELECT `+exchangeColumns+`, t.snapshot`+onPath+`AND t.n > $2 AND t.n <= $3 ORDER BY t.n LIMIT $4`, session, c.Summary.Through, through, mostTurns(size))
+		}, bothParts(`SELECT `+exchangeColumns+`, t.snapshot`+fromPath+`AND t.n > $2 AND t.n <= $3`)+` ORDER BY 1`,
+			session, c.Summary.Through, min(through, c.Summary.Through+mostTurns(size)))
 		return err
 	})
 	return c, snapshots[:len(c.Turns)], err
@@ -73,7 +72,8 @@ func (s *Store) Explained(ctx context.Context, session string, n int) (*turn.Rec
 	r := &records[0]
 	step := &turn.Step{Kind: turn.SummaryStep}
 	text := ""
-	found, err := s.on(ctx).get([]any{&text, fromJSON{step}}, `SELECT m.text, m.step`+liveSummaries+`AND m.n = $2`, session, n)
+	found, err := s.on(ctx).get([]any{&text, fromJSON{step}}, bothParts(`SELECT m.text, m.step FROM sessions s JOIN turns t ON `+onPath+`
+		JOIN summaries m ON m.turn = t.key WHERE s.id = $1 AND t.n = $2`), session, n)
 	step.Name = turn.Later
 	step.Output = text
 	if found {
@@ -87,7 +87,8 @@ func (s *Store) SummaryUsage(ctx context.Context, which Selection) (total turn.U
 	all, err := collect(s.on(ctx), func(rows *sql.Rows) (u turn.Usage, err error) {
 		err = rows.Scan(fromJSON{&u})
 		return u, err
-	}, `SELECT m.usage FROM summaries m JOIN sessions s ON s.key = m.session JOIN turns t ON t.key = m.turn WHERE`+selected, which.arguments()...)
+	}, `SELECT m.usage FROM summaries m CROSS JOIN turns t CROSS JOIN sessions s
+		WHERE t.key = m.turn AND (t.live OR s.key = t.session) AND`+hasTurn+`AND`+selected, which.arguments()...)
 	for _, u := range all {
 		total.Add(u)
 	}

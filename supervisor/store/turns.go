@@ -17,7 +17,7 @@ import (
 // row is a turn as its columns hold it.
 type row struct {
 	snapshot, time, status, input, answers, outcome, kept, pause string
-	terms                                                        string
+	terms, figures                                               string
 	// team is nil for a turn that was taken with its session's team.
 	team *string
 }
@@ -25,7 +25,7 @@ type row struct {
 func rowOf(r *turn.Record, stems words.Stems) row {
 	w := row{
 		snapshot: r.Snapshot, time: turn.Stamp(r.Time), status: string(r.Status), input: r.Input,
-		answers: asJSON(r.Answers), outcome: asJSON(r.Outcome), terms: termsOf(r.Exchange, stems),
+		answers: asJSON(r.Answers), outcome: asJSON(r.Outcome), terms: termsOf(r.Exchange, stems), figures: asJSON(r.Figures()),
 	}
 	if r.Pause != nil {
 		w.pause = asJSON(r.Pause)
@@ -56,7 +56,8 @@ func (s *Store) Commit(ctx context.Context, r *turn.Record, scope turn.Scope, af
 			return err
 		}
 		if h.team != scope.Team {
-			if err := d.exec(`UPDATE turns SET team = $2 WHERE session = $1 AND team IS NULL`, h.session, h.team); err != nil {
+			// A shared turn with no team of its own was taken with the team that both the fork and its base had until now.
+			if err := d.exec(`UPDATE turns SET team = $3 WHERE session IN ($1, $2) AND team IS NULL`, h.session, h.base, h.team); err != nil {
 				return err
 			}
 		}
@@ -117,23 +118,34 @@ func (d db) append(h head, w row) (head, error) {
 	return h, d.index(h.session, h.n, w.terms)
 }
 
+// appendAll is [db.append] for many turns.
+func (d db) appendAll(h head, rows []row) (_ head, err error) {
+	first := h.n + 1
+	for i := 0; i < len(rows) && err == nil; i++ {
+		h, err = d.insert(h, rows[i])
+	}
+	// Apart from the turns, because each of those makes SQLite write out its index.
+	for i := 0; i < len(rows) && err == nil; i++ {
+		err = d.index(h.session, first+i, rows[i].terms)
+	}
+	return h, err
+}
+
 func (d db) insert(h head, w row) (head, error) {
 	h.parent = h.turn
 	h.n++
 	h.snapshot = w.snapshot
 	h.kept = w.kept
 	h.status = turn.Status(w.status)
-	_, err := d.get([]any{&h.turn}, `INSERT INTO turns (snapshot, session, parent, n, live, time, status, input, answers, outcome, kept, pause, team)
-		VALUES ($1, $2, $3, $4, TRUE, $5, $6, $7, $8, $9, $10, $11, $12) RETURNING key`,
-		w.snapshot, h.session, orNull(h.parent), h.n, w.time, w.status, w.input, w.answers, w.outcome, w.kept, w.pause, w.team)
+	_, err := d.get([]any{&h.turn}, `INSERT INTO turns (snapshot, session, parent, n, live, time, status, input, answers, outcome, kept, pause, team, figures)
+		VALUES ($1, $2, $3, $4, TRUE, $5, $6, $7, $8, $9, $10, $11, $12, $13) RETURNING key`,
+		w.snapshot, h.session, orNull(h.parent), h.n, w.time, w.status, w.input, w.answers, w.outcome, w.kept, w.pause, w.team, w.figures)
 	return h, err
 }
 
 const (
 	exchangeColumns = `t.n, t.time, t.status, t.input, t.answers`
 	recordColumns   = exchangeColumns + `, t.snapshot, t.outcome`
-	// onPath selects the turns from the first to the head of the session in $1.
-	onPath = ` FROM turns t WHERE t.live AND t.session = (SELECT key FROM sessions WHERE id = $1) `
 )
 
 // scanExchangeAnd reads exchangeColumns, and the columns after them into more.
@@ -173,6 +185,9 @@ func mostTurns(size int) int { return 2 + size/50 }
 
 // Record returns a snapshot's turn, with its Pause and its Kept.
 func (s *Store) Record(ctx context.Context, snapshot string) (*turn.Record, error) {
+	if err := s.ownSnapshot(ctx, snapshot); err != nil {
+		return nil, err
+	}
 	return s.on(ctx).record(snapshot)
 }
 
@@ -223,9 +238,13 @@ func (s *Store) Pages(ctx context.Context, session Session) iter.Seq2[[]turn.Rec
 func (s *Store) Span(ctx context.Context, session string, from, to int) ([]turn.Record, error) {
 	return collect(s.on(ctx), func(rows *sql.Rows) (turn.Record, error) {
 		r := turn.Record{Session: session}
-		err := scanRecordAnd(rows, &r)
+		var shared bool
+		err := scanRecordAnd(rows, &r, &shared)
+		if shared {
+			r.Snapshot = forkSnapshot(session, r.Turn)
+		}
 		return r, err
-	}, `SELECT `+recordColumns+onPath+`AND t.n >= $2 AND t.n <= $3 ORDER BY t.n`, session, from, to)
+	}, bothParts(`SELECT `+recordColumns+`, t.session <> s.key`+fromPath+`AND t.n >= $2 AND t.n <= $3`)+` ORDER BY 1`, session, from, to)
 }
 
 // Conversation returns a session's newest summary and the latest turns since,
@@ -237,7 +256,9 @@ func (s *Store) Conversation(ctx context.Context, session string, size int, summ
 			return c, err
 		}
 	}
-	c.Turns, err = collect(s.on(ctx), upTo(size), `SELECT `+exchangeColumns+onPath+`AND t.n > $2 ORDER BY t.n DESC LIMIT $3`,
+	const last = `(SELECT h.n FROM sessions s JOIN turns h ON h.key = s.head WHERE s.id = $1)`
+	const after = `(SELECT CASE WHEN n - $3 > $2 THEN n - $3 ELSE $2 END FROM ` + last + ` head)`
+	c.Turns, err = collect(s.on(ctx), upTo(size), bothParts(`SELECT `+exchangeColumns+fromPath+`AND t.n > `+after+` AND t.n <= `+last)+` ORDER BY 1 DESC`,
 		session, c.Summary.Through-2, mostTurns(size))
 	slices.Reverse(c.Turns)
 	return c, err
@@ -245,8 +266,8 @@ func (s *Store) Conversation(ctx context.Context, session string, size int, summ
 
 // Turns returns the numbered turns of a session's path, in order.
 func (s *Store) Turns(ctx context.Context, session string, numbers []int) ([]turn.Exchange, error) {
-	return collect(s.on(ctx), scanExchange, `SELECT `+exchangeColumns+` FROM turns t
-		WHERE t.live AND t.session = (SELECT key FROM sessions WHERE id = $2) AND t.n IN `+s.numbers+` ORDER BY t.n`, asJSON(append([]int{}, numbers...)), session)
+	return collect(s.on(ctx), scanExchange, bothParts(`SELECT `+exchangeColumns+` FROM sessions s JOIN turns t ON `+onPath+`
+		WHERE s.id = $2 AND t.n IN `+s.numbers)+` ORDER BY 1`, asJSON(append([]int{}, numbers...)), session)
 }
 
 // Past is a stored turn, and what was said just before it.

@@ -36,13 +36,13 @@ func turnVectors(t *testing.T, open opener) {
 	ctx := t.Context()
 	check(t, errors.Join(add(t, s, "s", "", "a"), add(t, s, "s", "a", "b"), add(t, s, "s", "b", "c")))
 	made := func(snapshot string) turn.Vectors {
-		return turn.Vectors{Snapshot: snapshot, Input: rank.Pack([]float32{-1, 0}), Answer: rank.Pack([]float32{0, 1})}
+		return turn.Vectors{Snapshot: snapshot, Input: []rank.Vector{rank.Pack([]float32{-1, 0})}, Answer: []rank.Vector{rank.Pack([]float32{0, 1}), rank.Pack([]float32{1, 0})}}
 	}
 	check(t, s.SaveTurnVectors(ctx, "e", []turn.Vectors{made("a"), made("b"), made("b"), made("deleted")}))
 	second := must(s.TurnVectors(ctx, "s", "e", 2))
 	same(t, "from the second", len(second), "1")
 	same(t, "its turn", []any{second[0].Turn, second[0].Snapshot}, "[2 b]")
-	same(t, "its numbers", second[0].Answer.AppendTo(second[0].Input.AppendTo(nil)), "[129 0 0 127]")
+	same(t, "its numbers", packSides(second[0]), "[1 2 129 0 0 127 127 0]")
 	same(t, "next", must(s.UnembeddedTurns(ctx, "s", "e", 5))[0].Snapshot, "c")
 	same(t, "for another encoder", len(must(s.UnembeddedTurns(ctx, "s", "f", 2))), "2")
 

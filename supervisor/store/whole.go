@@ -75,10 +75,13 @@ func (s *Store) Export(ctx context.Context, session Session) (*Whole, error) {
 		if err != nil {
 			return err
 		}
+		if _, err := d.unshare(h, 0); err != nil {
+			return err
+		}
 		w.Turns, err = collect(d, scanWholeTurn, `SELECT `+exchangeColumns+`, t.snapshot, coalesce(p.snapshot, ''), NOT t.live, t.outcome, t.kept, t.pause, t.team,
 				m.text, m.usage, m.step, l.example, coalesce(l.team, ''), coalesce(l.version, ''), coalesce(l.sure, ''), coalesce(l.encoder, ''), l.vector
 			FROM turns t LEFT JOIN turns p ON p.key = t.parent LEFT JOIN summaries m ON m.turn = t.key LEFT JOIN lessons l ON l.turn = t.key
-			WHERE t.session = $1 ORDER BY t.key`, h.session)
+			WHERE t.session = $1 ORDER BY t.n, t.key`, h.session)
 		return cmp.Or(err,
 			d.pairs(func(hash, text string) error {
 				w.Texts[hash] = text

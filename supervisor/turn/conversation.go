@@ -129,7 +129,8 @@ type Limits struct {
 
 // Vectors say what the two sides of a turn mean, to one encoder.
 type Vectors struct {
-	Turn          int
-	Snapshot      string
-	Input, Answer rank.Vector
+	Turn     int
+	Snapshot string
+	// Each side has the vector of its whole message, and then one for each part if it has several.
+	Input, Answer []rank.Vector
 }

@@ -58,6 +58,21 @@ func Walk(steps []*Step, visit func(*Step)) {
 	}
 }
 
+// Answering lists the steps that each gave one of a turn's answers.
+func Answering(steps []*Step) (leaves []*Step) {
+	for _, s := range steps {
+		if s.HandedBack {
+			continue
+		}
+		if inner := Answering(s.Steps); inner != nil {
+			leaves = append(leaves, inner...)
+		} else if s.Kind == AgentStep {
+			leaves = append(leaves, s)
+		}
+	}
+	return leaves
+}
+
 // View says what one model call was shown, by reference and not as a copy.
 type View struct {
 	// Instructions is a hash of the instructions and the lasting facts.
