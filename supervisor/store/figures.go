@@ -4,9 +4,11 @@ import (
 	"cmp"
 	"context"
 	"database/sql"
+	"encoding/json/v2"
+
+	"golang.org/x/sync/errgroup"
 
 	"github.com/usher/usher/agents"
-	"github.com/usher/usher/internal/parallel"
 	"github.com/usher/usher/supervisor/turn"
 )
 
@@ -25,26 +27,56 @@ func (s *Store) Each(ctx context.Context, which Selection, visit func(*Counted))
 	if err != nil {
 		return err
 	}
-	// Decoding is most of the work, so it is done a batch at a time, on all cores.
-	const batchSize = 2000
-	var batch []undecoded
-	_, err = collect(s.on(ctx), func(rows *sql.Rows) (any, error) {
-		var u undecoded
-		var key int64
-		err := rows.Scan(&key, &u.Team, &u.figures, &u.record)
-		u.CorrectedTo = corrections[key]
-		batch = append(batch, u)
+	// Decoding takes as long as reading, so one batch is decoded while the next is read.
+	batches := make(chan []undecoded, 1)
+	group, ctx := errgroup.WithContext(ctx)
+	group.Go(func() error {
+		defer close(batches)
+		return s.on(ctx).readFigures(which, batches)
+	})
+	group.Go(func() error {
+		for batch := range batches {
+			for i := range batch {
+				u := &batch[i]
+				if err := u.decode(); err != nil {
+					return err
+				}
+				u.CorrectedTo = corrections[u.key]
+				visit(&u.Counted)
+			}
+		}
+		return nil
+	})
+	return group.Wait()
+}
+
+func (d db) readFigures(which Selection, batches chan<- []undecoded) error {
+	const batchSize = 256
+	batch := make([]undecoded, 0, batchSize)
+	send := func() error {
+		select {
+		case batches <- batch:
+			batch = make([]undecoded, 0, batchSize)
+			return nil
+		case <-d.ctx.Done():
+			return d.ctx.Err()
+		}
+	}
+	_, err := collect(d, func(rows *sql.Rows) (any, error) {
+		batch = append(batch, undecoded{})
+		u := &batch[len(batch)-1]
+		err := rows.Scan(&u.key, &u.Team, &u.figures, &u.record)
 		if err == nil && len(batch) == batchSize {
-			err = cmp.Or(visitAll(batch, visit), ctx.Err())
-			batch = batch[:0]
+			err = send()
 		}
 		return nil, cmp.Or(err, errSkip)
-	}, bothParts(`SELECT CASE WHEN t.session = s.key THEN t.key ELSE 0 END, coalesce(t.team, s.team), t.figures, CASE WHEN t.figures = '' THEN `+recordAsJSON+` END
+	}, bothParts(`SELECT CASE WHEN t.session = s.key THEN t.key ELSE 0 END, coalesce(t.team, s.team), t.figures,
+			CASE WHEN t.figures = '' THEN `+recordAsJSON+` END
 		FROM sessions s JOIN turns t ON `+onPath+` WHERE`+selected), which.arguments()...)
 	if err != nil {
 		return err
 	}
-	return visitAll(batch, visit)
+	return send()
 }
 
 // recordAsJSON selects what the figures of the turn t follow from.
@@ -69,32 +101,18 @@ func (d db) corrections(which Selection) (map[int64]string, error) {
 // undecoded is a turn whose figures are still JSON. One from before format 6 has its record in their place.
 type undecoded struct {
 	Counted
-	figures string
+	// key is 0 for a turn that a fork shares, since a correction belongs to one session.
+	key     int64
+	figures []byte
 	record  sql.NullString
-	err     error
 }
 
-func (u *undecoded) decode() {
+func (u *undecoded) decode() error {
 	if !u.record.Valid {
-		u.err = fromJSON{&u.Figures}.Scan(u.figures)
-		return
+		return json.Unmarshal(u.figures, &u.Figures)
 	}
 	var r turn.Record
-	u.err = fromJSON{&r}.Scan(u.record.String)
+	err := fromJSON{&r}.Scan(u.record.String)
 	u.Figures = r.Figures()
-}
-
-func visitAll(turns []undecoded, visit func(*Counted)) error {
-	parallel.Ranges(len(turns), func(from, to int) {
-		for i := from; i < to; i++ {
-			turns[i].decode()
-		}
-	})
-	for i := range turns {
-		if turns[i].err != nil {
-			return turns[i].err
-		}
-		visit(&turns[i].Counted)
-	}
-	return nil
+	return err
 }
