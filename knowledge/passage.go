@@ -7,6 +7,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/usher/usher/internal/lazy"
 	"github.com/usher/usher/internal/text"
 	"github.com/usher/usher/internal/words"
 	"github.com/usher/usher/knowledge/document"
@@ -96,13 +97,13 @@ func termsOf(s string, stems words.Stems) []uint32 {
 }
 
 // boundaries are where a text may be split, the best first: paragraphs, lines that end a sentence, sentences, lines, words, and anywhere.
-var boundaries = []*regexp.Regexp{
-	regexp.MustCompile(`\n\s*\n`),
-	regexp.MustCompile(`[.?!:|。？！][ \t]*\n`),
-	regexp.MustCompile(`[.?!]["')”]*\s+|[。？！]`),
-	regexp.MustCompile(`\n`),
-	regexp.MustCompile(`\s+`),
-	regexp.MustCompile(`(?s).{1,100}`),
+var boundaries = []func() *regexp.Regexp{
+	lazy.Regexp(`\n\s*\n`),
+	lazy.Regexp(`[.?!:|。？！][ \t]*\n`),
+	lazy.Regexp(`[.?!]["')”]*\s+|[。？！]`),
+	lazy.Regexp(`\n`),
+	lazy.Regexp(`\s+`),
+	lazy.Regexp(`(?s).{1,100}`),
 }
 
 // split cuts s at the boundaries from the given one on, into passages of about equal size.
@@ -113,7 +114,7 @@ func split(s string, boundary int) (passages []string) {
 	}
 	var pieces []string
 	start := 0
-	for _, at := range append(boundaries[boundary].FindAllStringIndex(s, -1), []int{len(s), len(s)}) {
+	for _, at := range append(boundaries[boundary]().FindAllStringIndex(s, -1), []int{len(s), len(s)}) {
 		pieces = append(pieces, split(s[start:at[1]], boundary+1)...)
 		start = at[1]
 	}

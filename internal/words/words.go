@@ -162,6 +162,9 @@ func Count(s string) int {
 // Length returns about how many characters s would take in English. Bytes would make Russian twice as long as it is, and characters would make Chinese a third.
 func Length(s string) int {
 	const perUnspaced = 3
+	if isASCII(s) {
+		return len(s)
+	}
 	length := 0
 	for _, r := range s {
 		if unspaced(r) {

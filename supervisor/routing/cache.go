@@ -18,7 +18,7 @@ import (
 )
 
 // recipe is part of every key. Change it with the features or the training, and then run go generate.
-const recipe = "7"
+const recipe = "8"
 
 // Cache is a folder for what has been computed from teams' files, or "" for
 // none. A team has one file of each kind.

@@ -66,14 +66,20 @@ func termsWith(stems words.Stems, instruction string) []term {
 		own := hash(hashStart, stem)
 		terms = append(terms, own<<1|ofWords, hash(hash(previous, " "), stem)<<1|ofWords)
 		previous = own
-		padded := " " + word + " "
-		for n := 3; n <= 5; n++ {
-			for i := 0; i+n <= len(padded); i++ {
-				terms = append(terms, hash(hashStart, padded[i:i+n])<<1|ofLetters)
-			}
-		}
+		terms = appendLetterTerms(terms, word)
 	}
 	slices.Sort(terms)
+	return terms
+}
+
+// appendLetterTerms adds a word's runs of three to five letters.
+func appendLetterTerms(terms []term, word string) []term {
+	padded := " " + word + " "
+	for n := 3; n <= 5; n++ {
+		for i := 0; i+n <= len(padded); i++ {
+			terms = append(terms, hash(hashStart, padded[i:i+n])<<1|ofLetters)
+		}
+	}
 	return terms
 }
 

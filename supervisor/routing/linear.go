@@ -124,7 +124,7 @@ func (m linear) train(inputs []labelled, stepped func(input, class int, step flo
 	}
 	workers := parallel.StartWorkers(cores)
 	defer workers.Stop()
-	var batch []int
+	var batch, changed []int
 	findGradients := func(from, to int) {
 		for k := from; k < to; k++ {
 			m.gradient(inputs[batch[k]], gradients[k])
@@ -135,15 +135,34 @@ func (m linear) train(inputs []labelled, stepped func(input, class int, step flo
 		for batch = range slices.Chunk(random.Perm(len(inputs)), len(gradients)) {
 			workers.Ranges(len(batch), findGradients)
 			for k, i := range batch {
-				for class, g := range gradients[k] {
-					step := -rate * inputs[i].weight * g
-					if max(step, -step) >= 1e-3 { // for most classes, most of the time, it is not
-						m.add(inputs[i].input, class, step)
+				steps := gradients[k] // each step takes the place of its gradient
+				changed = changed[:0]
+				for class, gradient := range steps {
+					steps[class] = 0
+					if step := -rate * inputs[i].weight * gradient; max(step, -step) >= 1e-3 { // for most classes, most of the time, it is not
+						steps[class] = step
+						changed = append(changed, class)
 						stepped(i, class, step)
 					}
 				}
+				m.addAll(inputs[i].input, steps, changed)
 			}
 		}
+	}
+}
+
+// addAll adds to the weights of some classes each one's own multiple of an input. The multiples of the other classes are 0.
+func (m linear) addAll(in input, times []float32, classes []int) {
+	const fewClasses = 3
+	if m.Classes >= manyClasses && len(classes) > fewClasses {
+		// A feature's weights lie together, so this fetches them from memory once and not once a class.
+		for _, f := range in.features {
+			f32.AddScaled(m.row(f.index), f.value, times)
+		}
+		in.features = nil
+	}
+	for _, class := range classes {
+		m.add(in, class, times[class])
 	}
 }
 

@@ -58,7 +58,7 @@ func (l *Local) Neighbours(message string, n int) (nearest []Neighbour) {
 
 // wordLikeness compares many texts with one message. It works out each word's terms only once.
 type wordLikeness struct {
-	// terms are those of the message's words, sorted.
+	// terms are the runs of letters in the message's words, sorted.
 	terms []term
 	known map[string]termCounts
 }
@@ -69,7 +69,7 @@ type termCounts struct{ all, shared int }
 func newWordLikeness(message string) wordLikeness {
 	var terms []term
 	for _, word := range words.Split(message) {
-		terms = append(terms, termsOf(word)...)
+		terms = appendLetterTerms(terms, word)
 	}
 	slices.Sort(terms)
 	return wordLikeness{terms: terms, known: map[string]termCounts{}}
@@ -94,7 +94,7 @@ func (w wordLikeness) count(word string) termCounts {
 	if known {
 		return counts
 	}
-	for _, t := range termsOf(word) {
+	for _, t := range appendLetterTerms(make([]term, 0, 64), word) {
 		counts.all++
 		if _, found := slices.BinarySearch(w.terms, t); found {
 			counts.shared++
