@@ -11,8 +11,16 @@ import (
 )
 
 func (d db) putBlobs(session int64, blobs map[string]string) error {
-	for _, hash := range slices.Sorted(maps.Keys(blobs)) { // in one order, so that a turn and a summary cannot deadlock
-		if err := d.exec(`INSERT INTO blobs (session, hash, text) VALUES ($1, $2, $3) ON CONFLICT DO NOTHING`, session, hash, blobs[hash]); err != nil {
+	const mostAtOnce = 8
+	hashes := slices.Sorted(maps.Keys(blobs)) // in one order, so that a turn and a summary cannot deadlock
+	for some := range slices.Chunk(hashes, mostAtOnce) {
+		var rows []string
+		args := []any{session}
+		for _, hash := range some {
+			args = append(args, hash, blobs[hash])
+			rows = append(rows, fmt.Sprintf("($1, $%d, $%d)", len(args)-1, len(args)))
+		}
+		if err := d.exec(`INSERT INTO blobs (session, hash, text) VALUES `+strings.Join(rows, ", ")+` ON CONFLICT DO NOTHING`, args...); err != nil {
 			return err
 		}
 	}

@@ -22,13 +22,17 @@ import (
 	"github.com/usher/usher/supervisor/turn"
 )
 
+// usualConnections keep a replica's cores busy, although a write spends most of its time waiting for replies and for the disk.
+const usualConnections = 10
+
 func (s *Store) openPostgres(ctx context.Context, address string) error {
 	s.dialect = dialect{
 		name: goose.DialectPostgres, now: `CAST(extract(epoch FROM clock_timestamp()) * 1000 AS BIGINT)`, forUpdate: ` FOR NO KEY UPDATE`,
-		texts:   `(SELECT json_array_elements_text(CAST($1 AS JSON)))`,
-		numbers: `(SELECT CAST(json_array_elements_text(CAST($1 AS JSON)) AS BIGINT))`,
-		terms:   fmt.Sprintf(`string_to_array($2, ' ') || ('#' || (CAST($1 AS BIGINT) >> %d))`, turnBits),
-		matches: `terms @> string_to_array($1, ' ')`,
+		texts:    `(SELECT json_array_elements_text(CAST($1 AS JSON)))`,
+		numbers:  `(SELECT CAST(json_array_elements_text(CAST($1 AS JSON)) AS BIGINT))`,
+		terms:    fmt.Sprintf(`string_to_array($2, ' ') || ('#' || (CAST($1 AS BIGINT) >> %d))`, turnBits),
+		matches:  `terms @> string_to_array($1, ' ')`,
+		planAnew: []any{pgx.QueryExecModeCacheDescribe},
 		query: func(terms []string, session int64) string {
 			if session != 0 {
 				return fmt.Sprintf("#%d %s", session, strings.Join(terms, " "))
@@ -47,7 +51,11 @@ func (s *Store) openPostgres(ctx context.Context, address string) error {
 		return err
 	}))
 	connections := max(2, int(config.MaxConns)) // the migration's lock takes one
-	s.userGates = newUserGates(max(1, connections/4))
+	if !parse(address).Query().Has("pool_max_conns") {
+		connections = max(connections, usualConnections)
+	}
+	s.userGates = newUserGates(max(1, connections/3))
+	s.pool.SetConnMaxIdleTime(time.Minute)
 	s.pool.SetMaxOpenConns(connections)
 	s.pool.SetMaxIdleConns(connections)
 

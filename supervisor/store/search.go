@@ -73,8 +73,8 @@ func (s *Store) Postings(ctx context.Context, session string, terms []string, n,
 
 // postings is [Store.Postings] for one term, among a session's own turns.
 func (d db) postings(session int64, term string, n, limit int) ([]int, error) {
-	return collect(d, scanValue[int], `SELECT rowid - $2 FROM search WHERE `+d.matches+` AND rowid > $2 AND rowid < $3 ORDER BY rowid DESC LIMIT $4`,
-		d.query([]string{term}, session), rowID(session, 0), rowID(session, n), limit)
+	args := slices.Concat(d.planAnew, []any{d.query([]string{term}, session), rowID(session, 0), rowID(session, n), limit})
+	return collect(d, scanValue[int], `SELECT rowid - $2 FROM search WHERE `+d.matches+` AND rowid > $2 AND rowid < $3 ORDER BY rowid DESC LIMIT $4`, args...)
 }
 
 // Hit is a turn that a search found.

@@ -61,6 +61,9 @@ type dialect struct {
 	terms, matches string
 	// query writes terms for matches. A session's key, if not 0, may help to find them.
 	query func(terms []string, session int64) string
+	// planAnew goes before the arguments of a query whose best plan depends on them. With
+	// a plan that it has kept, PostgreSQL would read a whole session in search of a rare term.
+	planAnew []any
 	// compact and scrub rid the index and the log of what has been deleted.
 	compact, scrub string
 }
