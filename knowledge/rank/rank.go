@@ -37,7 +37,7 @@ func Fuse(signals ...Signal) []float32 {
 	sums := make([]float32, len(signals[0].Scores))
 	weights := make([]float32, len(sums))
 	for _, s := range signals {
-		mean, deviation := spread(s.Scores)
+		mean, deviation := Spread(s.Scores)
 		for i, score := range s.Scores {
 			if score != Unknown && deviation > 0 {
 				sums[i] += s.Weight * (score - mean) / deviation
@@ -51,7 +51,8 @@ func Fuse(signals ...Signal) []float32 {
 	return sums
 }
 
-func spread(scores []float32) (mean, deviation float32) {
+// Spread returns the mean and the standard deviation of the scores that are known.
+func Spread(scores []float32) (mean, deviation float32) {
 	known := slices.DeleteFunc(slices.Clone(scores), func(score float32) bool { return score == Unknown })
 	if len(known) == 0 || vek32.Min(known) == vek32.Max(known) {
 		return 0, 0

@@ -51,21 +51,14 @@ func (g Guess) withDocuments(names []string, matches []knowledge.Match, catchAll
 	}
 	best := slices.MaxFunc(matching, func(a, b knowledge.Match) int { return cmp.Compare(a.Score, b.Score) })
 	before := g.Agent()
-	g.Scores = slices.Clone(g.Scores)
-	logits := make([]float32, len(g.Scores))
-	for i, s := range g.Scores {
+	g.Scores = rescored(g.Scores, func(s turn.Score) float64 {
 		m := matches[slices.Index(names, s.Agent)]
 		evidence := max(0, strengthWeight*(min(best.Strength, m.Strength+slack)-slight)-scoreWeight*max(0, best.Score-m.Score))
 		if evidence > 0 {
 			s.Confidence = max(s.Confidence, leastConfidence)
 		}
-		logits[i] = float32(math.Log(max(s.Confidence, 1e-9)) + evidence)
-	}
-	softmax(logits)
-	for i, p := range logits {
-		g.Scores[i].Confidence = float64(p)
-	}
-	slices.SortStableFunc(g.Scores, func(a, b turn.Score) int { return cmp.Compare(b.Confidence, a.Confidence) })
+		return math.Log(max(s.Confidence, 1e-9)) + evidence
+	})
 
 	chosen := matches[slices.Index(names, g.Agent())]
 	confident := g.Scores[0].Confidence >= threshold

@@ -51,6 +51,8 @@ type Guess struct {
 	encoder string
 	// decided is set if an example or a lesson with these very words has chosen, and corrected if that is the user's correction.
 	decided, corrected bool
+	// followUp is set if it is sure because the message only follows up on the last answer.
+	followUp bool
 	// written is the agent whose example has these very words.
 	written string
 }
@@ -86,6 +88,21 @@ func (g Guess) RunnersUp(chosen string) (others []turn.Score) {
 	return others
 }
 
+// rescored returns scores, the highest first, whose confidences follow from new logits.
+func rescored(scores []turn.Score, logit func(turn.Score) float64) []turn.Score {
+	p := make([]float32, len(scores))
+	for i, s := range scores {
+		p[i] = float32(logit(s))
+	}
+	softmax(p)
+	scores = slices.Clone(scores)
+	for i := range scores {
+		scores[i].Confidence = float64(p[i])
+	}
+	slices.SortStableFunc(scores, func(a, b turn.Score) int { return cmp.Compare(b.Confidence, a.Confidence) })
+	return scores
+}
+
 func rounded(confidence float64) float64 { return math.Round(confidence*1000) / 1000 }
 
 // Route guesses who should answer a message that follows c. Words decide the
@@ -115,7 +132,7 @@ func (l *Local) Route(message string, c turn.Conversation) Guess {
 
 func (l *Local) infer(r reading, o opinion) Guess {
 	s := r.sample
-	g := l.judge(o)
+	g := l.allowForOutnumbered(l.judge(o), nil)
 	if !g.Sure && l.meaning != nil {
 		vector := l.meaning.embed(s.instruction)
 		r.vector = l.meaning.centre(vector)
@@ -130,6 +147,7 @@ func (l *Local) infer(r reading, o opinion) Guess {
 			g.Sure = false
 			g.Reason = "best guess: it does not seem to be English, which is all that the encoder reads"
 		}
+		g = l.allowForOutnumbered(g, r.vector)
 		g.vector = vector
 		g.encoder = l.meaning.id()
 	}
@@ -233,6 +251,7 @@ func (l *Local) judge(o opinion) Guess {
 		g.Reason = "best guess: it is near the examples of several agents"
 	case o.follows && o.stay >= threshold && o.understood && l.allAreKnown():
 		g.Sure = true
+		g.followUp = true
 		g.Reason = "it follows up on the agent's last answer"
 	case o.bare:
 		g.Reason = "best guess: no request was found beside the pasted text"

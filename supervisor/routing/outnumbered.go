@@ -1,0 +1,99 @@
+package routing
+
+import (
+	"math"
+	"slices"
+
+	"github.com/viterin/vek/vek32"
+
+	"github.com/usher/usher/knowledge/rank"
+	"github.com/usher/usher/supervisor/turn"
+)
+
+// An agent is outnumbered if the default agent has many times its examples, as when one is added to the built-in team.
+// The default agent's examples touch on every subject, so a classifier would be sure of it even for the other agent's messages.
+
+// outnumbered returns by how much an agent is, as a logarithm, or 0 if it is not.
+func (l *Local) outnumbered(class int) float32 {
+	const harmlessRatio = 3
+	if l.support[class] >= manyExamples || slices.Contains(l.roster.Documented, l.agents[class]) {
+		return 0
+	}
+	ratio := float64(l.support[l.fallback()]) / float64(max(l.support[class], FewExamples))
+	return float32(max(0, math.Log(ratio/harmlessRatio)))
+}
+
+// subject is where an outnumbered agent's examples lie, and how near to there the default agent's come.
+type subject struct {
+	centre []float32
+	// mean and deviation are those of the similarities between the centre and the default agent's examples.
+	mean, deviation float32
+}
+
+// subjectsOf returns those of the outnumbered agents by class, given the examples with their centred vectors.
+func (l *Local) subjectsOf(examples []example) map[int]subject {
+	subjects := map[int]subject{}
+	fallback := l.fallback()
+	for class := range l.agents {
+		if l.outnumbered(class) == 0 {
+			continue
+		}
+		s := subject{centre: make([]float32, len(examples[0].vector))}
+		for _, e := range examples {
+			if e.class == class {
+				vek32.Add_Inplace(s.centre, e.vector)
+			}
+		}
+		var similarities []float32
+		for _, e := range examples {
+			if e.class == fallback {
+				similarities = append(similarities, vek32.Dot(s.centre, e.vector))
+			}
+		}
+		s.mean, s.deviation = rank.Spread(similarities)
+		subjects[class] = s
+	}
+	return subjects
+}
+
+// nearness says by how many standard deviations a message is nearer to the subject than the default agent's examples are.
+func (s subject) nearness(vector []float32) float32 {
+	if s.centre == nil { // the agent is outnumbered only since the default agent has had lessons
+		return 0
+	}
+	return (vek32.Dot(s.centre, vector) - s.mean) / max(s.deviation, 1e-6)
+}
+
+// allowForOutnumbered keeps a guess from being sure of the default agent for what may be an outnumbered agent's message.
+// If the guess is unsure, it gives each such agent what its lack of examples has cost it. The vector is centred, or nil.
+func (l *Local) allowForOutnumbered(g Guess, vector []float32) Guess {
+	// From this nearness on, a message may be on a subject. About one in ten of other messages is as near.
+	const near = 1
+	const nearnessWeight = 0.9
+	// Words alone cannot tell how near a message is, so it always may be.
+	const byWords = 0.8
+	favour := map[string]float32{}
+	for class, agent := range l.agents {
+		by := l.outnumbered(class)
+		if by == 0 {
+			continue
+		}
+		if vector == nil {
+			favour[agent] = by * byWords
+			continue
+		}
+		// So few examples do not show where a subject ends, so any message may be on it.
+		if nearness := l.meaning.subjects[class].nearness(vector); nearness > near || l.support[class] < FewExamples {
+			favour[agent] = by * nearnessWeight * max(0, nearness-near)
+		}
+	}
+	if len(favour) == 0 || g.Sure && (g.followUp || g.Agent() != l.roster.Default) {
+		return g
+	}
+	g.Scores = rescored(g.Scores, func(s turn.Score) float64 { return math.Log(max(s.Confidence, 1e-12)) + float64(favour[s.Agent]) })
+	if g.Sure || favour[g.Agent()] > 0 {
+		g.Reason = "best guess: it may be for an agent that has far fewer examples than " + l.roster.Default
+	}
+	g.Sure = false
+	return g
+}
