@@ -132,7 +132,7 @@ func (l *Local) Route(message string, c turn.Conversation) Guess {
 
 func (l *Local) infer(r reading, o opinion) Guess {
 	s := r.sample
-	g := l.allowForOutnumbered(l.judge(o), nil)
+	g := l.allowForOutnumbered(l.judge(o), r)
 	if !g.Sure && l.meaning != nil {
 		vector := l.meaning.embed(s.instruction)
 		r.vector = l.meaning.centre(vector)
@@ -147,7 +147,7 @@ func (l *Local) infer(r reading, o opinion) Guess {
 			g.Sure = false
 			g.Reason = "best guess: it does not seem to be English, which is all that the encoder reads"
 		}
-		g = l.allowForOutnumbered(g, r.vector)
+		g = l.allowForOutnumbered(g, r)
 		g.vector = vector
 		g.encoder = l.meaning.id()
 	}

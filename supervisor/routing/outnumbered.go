@@ -64,30 +64,21 @@ func (s subject) nearness(vector []float32) float32 {
 	return (vek32.Dot(s.centre, vector) - s.mean) / max(s.deviation, 1e-6)
 }
 
-// allowForOutnumbered keeps a guess from being sure of the default agent for what may be an outnumbered agent's message.
-// If the guess is unsure, it gives each such agent what its lack of examples has cost it. The vector is centred, or nil.
-func (l *Local) allowForOutnumbered(g Guess, vector []float32) Guess {
-	// From this nearness on, a message may be on a subject. About one in ten of other messages is as near.
-	const near = 1
-	const nearnessWeight = 0.9
-	// Words alone cannot tell how near a message is, so it always may be.
-	const byWords = 0.8
+// allowForOutnumbered keeps a guess from being sure of the default agent for what may be an outnumbered
+// agent's message. If the guess is unsure, it gives each such agent what its lack of examples has cost it.
+func (l *Local) allowForOutnumbered(g Guess, r reading) Guess {
+	if g.Sure && (g.followUp || g.Agent() != l.roster.Default) {
+		return g
+	}
 	favour := map[string]float32{}
 	for class, agent := range l.agents {
-		by := l.outnumbered(class)
-		if by == 0 {
-			continue
-		}
-		if vector == nil {
-			favour[agent] = by * byWords
-			continue
-		}
-		// So few examples do not show where a subject ends, so any message may be on it.
-		if nearness := l.meaning.subjects[class].nearness(vector); nearness > near || l.support[class] < FewExamples {
-			favour[agent] = by * nearnessWeight * max(0, nearness-near)
+		if by := l.outnumbered(class); by > 0 {
+			if evidence, possible := l.evidenceFor(class, r); possible {
+				favour[agent] = by * evidence
+			}
 		}
 	}
-	if len(favour) == 0 || g.Sure && (g.followUp || g.Agent() != l.roster.Default) {
+	if len(favour) == 0 {
 		return g
 	}
 	g.Scores = rescored(g.Scores, func(s turn.Score) float64 { return math.Log(max(s.Confidence, 1e-12)) + float64(favour[s.Agent]) })
@@ -96,4 +87,24 @@ func (l *Local) allowForOutnumbered(g Guess, vector []float32) Guess {
 	}
 	g.Sure = false
 	return g
+}
+
+// evidenceFor says whether a message may be for an outnumbered agent, and how much speaks for that.
+func (l *Local) evidenceFor(class int, r reading) (evidence float32, possible bool) {
+	// Words alone cannot tell how near a message is to a subject.
+	const byWords = 0.8
+	// From this nearness on, a message may be on a subject. About one in ten of other messages is as near.
+	const near = 1
+	const nearnessWeight = 0.9
+	// A follow-up need not be near the subject: "can I pay by card?" is not near bike repairs.
+	const spokeLast = 1.5
+	if r.vector == nil {
+		return byWords, true
+	}
+	evidence = nearnessWeight * max(0, l.meaning.subjects[class].nearness(r.vector)-near)
+	if r.last == l.agents[class] {
+		evidence += spokeLast
+	}
+	// Very few examples do not show where a subject ends, so any message may be on it.
+	return evidence, evidence > 0 || l.support[class] < FewExamples
 }

@@ -43,5 +43,9 @@ func TestTheDefaultAgentDoesNotDrownOneWithFewExamples(t *testing.T) {
 		if g := l.Route(c.message, turn.Conversation{}); g.Sure != c.sure || c.sure && g.Agent() != "general" {
 			t.Errorf("%+v: got %v, %s", c, g.Scores, g.Reason)
 		}
+		after := turn.Conversation{Turns: []turn.Exchange{{Input: "steer to 180", Answers: []turn.Answer{{Agent: "west", Text: "Done."}}}}}
+		if g := l.Route(c.message, after); c.examples < manyExamples && g.Sure && g.Agent() == "general" {
+			t.Errorf("%+v: sure of general after the outnumbered agent has spoken", c)
+		}
 	}
 }
