@@ -183,6 +183,17 @@ func TestTheClockIsReadEachTurnInTheUsersZone(t *testing.T) {
 	contains(t, ask("what time is it?"), "04:59 on Sunday 14 March 2027", "UTC-04:00")
 }
 
+func TestAResultThatOnlyNeedsRetellingComesWithOneTurnOfHistory(t *testing.T) {
+	b := newBench(t, supervisor.Config{}, echoOK)
+	b.say("@general the concert is on 9 May")
+	b.say("@general and the party is in June")
+	b.say("@time what time is it in Lima?")
+	contains(t, b.request().Text(), "Result of current_time", "the party")
+	lacks(t, b.request().Text(), "the concert")
+	b.say("@time which weekday is the first of those?")
+	contains(t, b.request().Text(), "the concert")
+}
+
 func TestMessagesThatAreTooLarge(t *testing.T) {
 	b := newBench(t, supervisor.Config{ContextTokens: 2000, MaxTurnTokens: 20_000}, inOrder(Say("ok")))
 	if _, err := b.try(t.Context(), strings.Repeat("x", turn.MaxMessageBytes+1)); !errors.Is(err, turn.ErrTooLong) {

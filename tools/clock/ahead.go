@@ -1,6 +1,7 @@
 package clock
 
 import (
+	"cmp"
 	"slices"
 	"strings"
 	"sync"
@@ -34,10 +35,14 @@ func forms() []form {
 	}
 	shiftBack := func(s slots) Query { return Shift{Date: s["moment"], By: s["span"] + " before"} }
 	difference := func(s slots) Query { return Difference{From: s["start"], To: s["end"]} }
+	businessDays := func(s slots) Query {
+		return Difference{From: cmp.Or(s["start"], "today"), To: s["end"], Count: "business days"}
+	}
 	const (
 		reading = "[local] time|how_late|date|day|time_and_date|date_and_time|day_of_week|todays_date [now|today|at_moment]"
 		asking  = "[date|day|time|when|day_of_week|weekday]"
 		howLong = "how_long|how_many_days|how_many_weeks|days [left|there|are_there|are_left|has_been]"
+		working = "[how_many] business_days|working_days [left|there|are_there|are_left]"
 	)
 	return []form{
 		{reading + " [here]", current},
@@ -59,6 +64,8 @@ func forms() []form {
 		{howLong + " until|till <end>", difference},
 		{howLong + " since <start>", difference},
 		{howLong + " between <start> and <end>", difference},
+		{working + " until|till <end>", businessDays},
+		{working + " between <start> and <end>", businessDays},
 	}
 }
 

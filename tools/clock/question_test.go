@@ -37,6 +37,8 @@ func TestAWholeQuestionIsReadAhead(t *testing.T) {
 		"how many days until 1 February?":                   Difference{To: "1 February"},
 		"how long since Christmas":                          Difference{From: "Christmas"},
 		"how long until 7am":                                Difference{To: "7am"},
+		"how many working days until 12 March":              Difference{From: "today", To: "12 March", Count: "business days"},
+		"business days between Dec 20 and Jan 5":            Difference{From: "Dec 20", To: "Jan 5", Count: "business days"},
 		"days between Dec 20 and Jan 5":                     Difference{From: "Dec 20", To: "Jan 5"},
 
 		"time in Oslo | what about Lima? | and in Accra": Current{"Accra"},
@@ -54,7 +56,7 @@ func TestAnythingLessIsLeftToTheModel(t *testing.T) {
 		// A word is unaccounted for.
 		"Is it a nice time to call Nairobi?", "is it past midnight in Tokyo yet?", "what time is it in narnia", "what time is sunset in Oslo",
 		"when is Coptic Christmas", "what time is it on Mars", "3pm London to Tokyo in August", "what's 9 times 6?", "what is 12",
-		"what day is the Friday after next", "how many business days until 1 May", "what time was it in Oslo yesterday", "time in Oslo in two hours",
+		"what day is the Friday after next", "how many school days until 1 May", "what time was it in Oslo yesterday", "time in Oslo in two hours",
 		// People differ on what the words mean, or they may mean two things.
 		"what date is next Friday", "what day is 01/02/2027", "what's 3pm in Tokyo", "3:30 London to Lima", "when is Labour Day",
 		"what day was 4 July", "noon IST to UTC",

@@ -63,7 +63,12 @@ func (w *run) answerOn(ctx context.Context, name string) (err error) {
 	if err := w.addMaterial(ctx, &call.Request); err != nil {
 		return err
 	}
-	w.lookBack(ctx, &call.Request)
+	if ahead != nil && w.Agent.History > 0 && tools.OnlyClocks(w.tools) {
+		// The model only has to retell the result, and a short history moves too often for any of it to be cached.
+		call.Request.Conversation = turn.Conversation{Turns: w.turn.Conversation.After(w.turn.Conversation.Last().Turn - 1)}
+	} else {
+		w.lookBack(ctx, &call.Request)
+	}
 	call.Sources = w.sources(call.Request.Conversation)
 	call.Thread = new(history.Thread)
 	if w.Paused.Work != nil && w.Paused.Model == w.model.Name {
