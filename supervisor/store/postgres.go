@@ -54,7 +54,7 @@ func (s *Store) openPostgres(ctx context.Context, address string) error {
 	if !parse(address).Query().Has("pool_max_conns") {
 		connections = max(connections, usualConnections)
 	}
-	s.userGates = newUserGates(max(1, connections/3))
+	s.userGates = newUserGates(max(1, connections/4))
 	s.pool.SetConnMaxIdleTime(time.Minute)
 	s.pool.SetMaxOpenConns(connections)
 	s.pool.SetMaxIdleConns(connections)
