@@ -15,10 +15,10 @@ require (
 	github.com/anthropics/anthropic-sdk-go/v2 v2.27.0
 	github.com/aymanbagabas/go-udiff v0.4.2
 	github.com/charmbracelet/x/ansi v0.12.4
-	github.com/charmbracelet/x/term v0.2.2
-	github.com/chromedp/cdproto v0.162.8
-	github.com/chromedp/chromedp v0.25.0
-	github.com/clipperhouse/uax29/v2 v2.7.0
+	github.com/charmbracelet/x/term v0.2.3
+	github.com/chromedp/cdproto v0.162.10
+	github.com/chromedp/chromedp v0.25.2
+	github.com/clipperhouse/uax29/v2 v2.7.1
 	github.com/creack/pty v1.1.25
 	github.com/dustin/go-humanize v1.1.0
 	github.com/edsrzf/mmap-go v1.2.0
@@ -38,7 +38,7 @@ require (
 	github.com/kovidgoyal/imaging v1.12.0
 	github.com/mbleigh/raymond v0.0.0-20250414171441-6b3a58ab9e0a
 	github.com/modelcontextprotocol/go-sdk v1.9.1
-	github.com/ollama/ollama v0.40.26
+	github.com/ollama/ollama v0.41.1
 	github.com/openai/openai-go/v4 v4.15.0
 	github.com/pb33f/go-yaml v0.2.0
 	github.com/pb33f/libopenapi v0.47.1
@@ -55,7 +55,7 @@ require (
 	github.com/tailscale/hujson v0.0.0-20260727124030-b80ff77dac4f
 	github.com/tetratelabs/wazero v1.12.0
 	github.com/tidwall/gjson v1.22.4
-	github.com/tidwall/sjson v1.2.7
+	github.com/tidwall/sjson v1.2.14
 	github.com/tphakala/simd v1.16.0
 	github.com/viterin/vek v0.4.3
 	github.com/x448/float16 v0.8.4
@@ -66,7 +66,7 @@ require (
 	go.opentelemetry.io/otel/sdk v1.48.0
 	go.opentelemetry.io/otel/trace v1.48.0
 	go.yaml.in/yaml/v3 v3.0.6
-	golang.org/x/net v0.64.0
+	golang.org/x/net v0.65.0
 	golang.org/x/sync v0.25.0
 	golang.org/x/sys v0.51.0
 	golang.org/x/text v0.45.0
@@ -132,7 +132,7 @@ require (
 	github.com/segmentio/asm v1.2.1 // indirect
 	github.com/segmentio/encoding v0.5.4 // indirect
 	github.com/tidwall/match v1.2.3 // indirect
-	github.com/tidwall/pretty v1.3.2 // indirect
+	github.com/tidwall/pretty v1.4.0 // indirect
 	github.com/viterin/partial v1.1.0 // indirect
 	github.com/wk8/go-ordered-map/v2 v2.1.8 // indirect
 	github.com/xeipuuv/gojsonpointer v0.0.0-20190905194746-02993c407bfb // indirect
@@ -147,7 +147,7 @@ require (
 	go.opentelemetry.io/otel/metric v1.48.0 // indirect
 	go.opentelemetry.io/proto/otlp v1.11.0 // indirect
 	go.uber.org/multierr v1.11.0 // indirect
-	golang.org/x/crypto v0.60.0 // indirect
+	golang.org/x/crypto v0.61.0 // indirect
 	golang.org/x/exp v0.0.0-20261113113407-e3970619a1a4 // indirect
 	golang.org/x/image v0.49.0 // indirect
 	golang.org/x/mod v0.43.0 // indirect
