@@ -9,3 +9,6 @@ var asks = lazy.Regexp(`(?i)^\W*(?:(?:and|also|then|now|so|ok|okay|but|please|ju
 
 // Asks reports whether s opens as English questions and requests do.
 func Asks(s string) bool { return asks().MatchString(s) }
+
+// QuestionMarks are those of the Latin, the East Asian and the Arabic scripts.
+const QuestionMarks = "?？؟"

@@ -39,7 +39,7 @@ const (
 	toPrevious = 0.32
 	fade       = 0.6
 	neighbours = 4
-	// A message with a question lends toAnswer more to the next.
+	// toAnswer is the further share that a message lends to the next if it has a question, since the next may answer it.
 	toAnswer = 0.3
 )
 
@@ -192,7 +192,7 @@ func (s search) quotes(turns []turn.Exchange) []Quote {
 	for i := range quotes {
 		q := &quotes[i]
 		q.Score = own[i] + lent(quotes, own, i, -1)*toNext + lent(quotes, own, i, 1)*toPrevious
-		if i > 0 && quotes[i-1].Turn >= q.Turn-1 && strings.ContainsAny(quotes[i-1].Text, "?？؟") {
+		if i > 0 && quotes[i-1].Turn >= q.Turn-1 && strings.ContainsAny(quotes[i-1].Text, words.QuestionMarks) {
 			q.Score += own[i-1] * toAnswer
 		}
 		best = max(best, q.Score)

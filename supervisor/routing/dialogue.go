@@ -6,6 +6,7 @@ import (
 
 	"github.com/usher/usher/internal/lazy"
 	"github.com/usher/usher/internal/text"
+	"github.com/usher/usher/internal/words"
 )
 
 // dialogueFiles hold model-written phrases, one a line, that conversations have whatever their subject.
@@ -77,13 +78,11 @@ func (d dialogue) withoutText(s sample) sample {
 	return s
 }
 
-const questionMarks = "?？؟"
-
 // lastQuestion returns the question that an answer ends with, or "".
 func lastQuestion(answer string) string {
 	const longest = 200
 	const mostAfter = 40
-	end := strings.LastIndexAny(answer, questionMarks)
+	end := strings.LastIndexAny(answer, words.QuestionMarks)
 	if end < 0 || len(answer)-end > mostAfter {
 		return ""
 	}

@@ -107,7 +107,7 @@ func apart(line string, byBlankLine bool) float32 {
 func requestLike(s string) (score float32) {
 	s = strings.TrimSpace(s)
 	final, _ := utf8.DecodeLastRuneInString(s)
-	if strings.ContainsRune(questionMarks+":：", final) {
+	if strings.ContainsRune(words.QuestionMarks+":：", final) {
 		score += 2
 	}
 	const unlikely = 0.3

@@ -19,8 +19,8 @@ type meaning struct {
 	priors []float32
 	// wordShare is how much the word model counts. Words need many examples to be of use.
 	wordShare float32
-	// subjects are those of the outnumbered agents, by class.
-	subjects map[int]subject
+	// clusters are those of the outnumbered agents, by class.
+	clusters map[int]cluster
 }
 
 // WithEncoder returns a router that also reads meaning, once every example has
@@ -34,7 +34,7 @@ func (l *Local) WithEncoder(ctx context.Context, encoder Encoder, cache Cache, p
 	}
 	deep := *l
 	deep.meaning = newMeaning(embedder, own.examples, l.stay(), l.fallback())
-	deep.meaning.subjects = l.subjectsOf(own.examples)
+	deep.meaning.clusters = l.clustersOf(own.examples)
 	deep.own = nil
 	if key := l.cacheKey(own.examples) + embedder.id(); !cache.loadModel(l.roster.Home, "both", key, &own.both) {
 		inputs := deep.inputsOf(own.examples, own.vocabulary, true)

@@ -13,7 +13,7 @@ import (
 // An agent is outnumbered if the default agent has many times its examples, as when one is added to the built-in team.
 // The default agent's examples touch on every subject, so a classifier would be sure of it even for the other agent's messages.
 
-// outnumbered returns by how much an agent is, as a logarithm, or 0 if it is not.
+// outnumbered returns 0 for an agent that is not outnumbered. Otherwise it grows with the logarithm of the ratio of the examples.
 func (l *Local) outnumbered(class int) float32 {
 	const harmlessRatio = 3
 	if l.support[class] >= manyExamples || slices.Contains(l.roster.Documented, l.agents[class]) {
@@ -23,49 +23,49 @@ func (l *Local) outnumbered(class int) float32 {
 	return float32(max(0, math.Log(ratio/harmlessRatio)))
 }
 
-// subject is where an outnumbered agent's examples lie, and how near to there the default agent's come.
-type subject struct {
+// cluster is the centre of an outnumbered agent's examples, and how similar the default agent's examples are to it.
+type cluster struct {
 	centre []float32
 	// mean and deviation are those of the similarities between the centre and the default agent's examples.
 	mean, deviation float32
 }
 
-// subjectsOf returns those of the outnumbered agents by class, given the examples with their centred vectors.
-func (l *Local) subjectsOf(examples []example) map[int]subject {
-	subjects := map[int]subject{}
+// clustersOf returns the clusters of the outnumbered agents by class, given the examples with their centred vectors.
+func (l *Local) clustersOf(examples []example) map[int]cluster {
+	clusters := map[int]cluster{}
 	fallback := l.fallback()
 	for class := range l.agents {
 		if l.outnumbered(class) == 0 {
 			continue
 		}
-		s := subject{centre: make([]float32, len(examples[0].vector))}
+		c := cluster{centre: make([]float32, len(examples[0].vector))}
 		for _, e := range examples {
 			if e.class == class {
-				vek32.Add_Inplace(s.centre, e.vector)
+				vek32.Add_Inplace(c.centre, e.vector)
 			}
 		}
 		var similarities []float32
 		for _, e := range examples {
 			if e.class == fallback {
-				similarities = append(similarities, vek32.Dot(s.centre, e.vector))
+				similarities = append(similarities, vek32.Dot(c.centre, e.vector))
 			}
 		}
-		s.mean, s.deviation = rank.Spread(similarities)
-		subjects[class] = s
+		c.mean, c.deviation = rank.Spread(similarities)
+		clusters[class] = c
 	}
-	return subjects
+	return clusters
 }
 
-// nearness says by how many standard deviations a message is nearer to the subject than the default agent's examples are.
-func (s subject) nearness(vector []float32) float32 {
-	if s.centre == nil { // the agent is outnumbered only since the default agent has had lessons
+// nearness says by how many standard deviations a message is nearer to the centre than the default agent's examples are.
+func (c cluster) nearness(vector []float32) float32 {
+	if c.centre == nil { // the agent is outnumbered only since the default agent has had lessons
 		return 0
 	}
-	return (vek32.Dot(s.centre, vector) - s.mean) / max(s.deviation, 1e-6)
+	return (vek32.Dot(c.centre, vector) - c.mean) / max(c.deviation, 1e-6)
 }
 
 // allowForOutnumbered keeps a guess from being sure of the default agent for what may be an outnumbered
-// agent's message. If the guess is unsure, it gives each such agent what its lack of examples has cost it.
+// agent's message. If the guess is unsure, it raises the score of each such agent.
 func (l *Local) allowForOutnumbered(g Guess, r reading) Guess {
 	if g.Sure && (g.followUp || g.Agent() != l.roster.Default) {
 		return g
@@ -101,7 +101,7 @@ func (l *Local) evidenceFor(class int, r reading) (evidence float32, possible bo
 	if r.vector == nil {
 		return byWords, true
 	}
-	evidence = nearnessWeight * max(0, l.meaning.subjects[class].nearness(r.vector)-near)
+	evidence = nearnessWeight * max(0, l.meaning.clusters[class].nearness(r.vector)-near)
 	if r.last == l.agents[class] {
 		evidence += spokeLast
 	}

@@ -41,7 +41,7 @@ func (p phraseTerms) of(phrase string) (terms []term) {
 		terms = termsOf(phrase)
 		mark(1, "length", min(words.Count(phrase)/3, 3))
 	}
-	if strings.ContainsAny(phrase, questionMarks) {
+	if strings.ContainsAny(phrase, words.QuestionMarks) {
 		mark(4, "?")
 	}
 	slices.Sort(terms)

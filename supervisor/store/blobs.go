@@ -63,6 +63,7 @@ func (d db) copyBlobs(source, fork int64, after, last int) error {
 				}
 			}
 		}
+		// The update changes nothing. It has a text that the fork holds already returned too, so that its references are followed.
 		referring, err = collect(d, scanValue[string], `INSERT INTO blobs (session, hash, text)
 			SELECT CAST($3 AS BIGINT), hash, text FROM blobs WHERE session = $2 AND hash IN `+d.texts+`
 			ON CONFLICT (session, hash) DO UPDATE SET hash = blobs.hash RETURNING text`, asJSON(append(hashes, "")), source, fork)

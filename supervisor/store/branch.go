@@ -71,7 +71,7 @@ func (d db) switchPath(h head, key int64) (head, error) {
 		common = path[0].Turn
 		path = path[1:]
 	}
-	h, err = d.own(h, common)
+	h, err = d.ensureCopied(h, common)
 	if err != nil {
 		return h, err
 	}

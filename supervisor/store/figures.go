@@ -79,7 +79,7 @@ func (d db) readFigures(which Selection, batches chan<- []undecoded) error {
 	return send()
 }
 
-// recordAsJSON selects what the figures of the turn t follow from.
+// recordAsJSON joins the status, the answers and the outcome of the turn t into the JSON of one record.
 const recordAsJSON = `'{"status":"' || t.status || '","answers":' || t.answers || ',' || substr(t.outcome, 2)`
 
 // corrections returns the agents that users have said turns were for, by the turns' keys.

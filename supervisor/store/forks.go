@@ -105,8 +105,8 @@ func (d db) unshareForks(base int64, n int) error {
 // nearShared reports whether a snapshot of a fork's turn n would show a turn that the fork does not have itself.
 func (s sessionRow) nearShared(n int) bool { return s.shared > 0 && n <= s.shared+snapshotTurns }
 
-// own makes sure that a session's turn n, and the turns just before it, are its own.
-func (d db) own(h head, n int) (head, error) {
+// ensureCopied makes sure that a session's turn n, and the turns just before it, are its own.
+func (d db) ensureCopied(h head, n int) (head, error) {
 	if !h.nearShared(n) {
 		return h, nil
 	}
@@ -123,8 +123,8 @@ func parseForkSnapshot(snapshot string) (fork string, n int, ok bool) {
 	return fork, n, err == nil && n > 0
 }
 
-// ownSnapshot makes sure that a snapshot has a row, if it names a turn of a fork.
-func (s *Store) ownSnapshot(ctx context.Context, snapshot string) error {
+// ensureSnapshotCopied makes sure that a snapshot has a row, if it names a turn of a fork.
+func (s *Store) ensureSnapshotCopied(ctx context.Context, snapshot string) error {
 	id, n, ok := parseForkSnapshot(snapshot)
 	if !ok {
 		return nil
@@ -134,7 +134,7 @@ func (s *Store) ownSnapshot(ctx context.Context, snapshot string) error {
 		err = s.write(ctx, func(d db) error {
 			fork, err := d.headOf(id)
 			if err == nil {
-				_, err = d.own(fork, n)
+				_, err = d.ensureCopied(fork, n)
 			}
 			return err
 		})

@@ -14,7 +14,7 @@ import (
 
 // Lease takes the lease, or fails with [ErrBusy], or with [ErrTaken] if its snapshot exists.
 func (s *Store) Lease(ctx context.Context, l turn.Lease) (start turn.Start, err error) {
-	if err := s.ownSnapshot(ctx, l.After); err != nil {
+	if err := s.ensureSnapshotCopied(ctx, l.After); err != nil {
 		return start, err
 	}
 	err = s.writeFor(ctx, l.Owner, func(d db) error {

@@ -48,7 +48,7 @@ func (s *Store) Lessons(ctx context.Context, scope turn.Scope) ([]turn.Lesson, e
 
 // Teach adds a lesson to a turn that has been taken, in place of any that it had.
 func (s *Store) Teach(ctx context.Context, scope turn.Scope, snapshot string, l *turn.Lesson) error {
-	if err := s.ownSnapshot(ctx, snapshot); err != nil {
+	if err := s.ensureSnapshotCopied(ctx, snapshot); err != nil {
 		return err
 	}
 	return s.write(ctx, func(d db) error {

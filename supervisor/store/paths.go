@@ -12,6 +12,7 @@ const onPath = `{t is on the path of s}`
 const fromPath = ` FROM sessions s JOIN turns t ON ` + onPath + ` WHERE s.id = $1 `
 
 // bothParts repeats a query that has [onPath] for each part of a path. An ORDER BY may follow it.
+// It writes live = TRUE, since SQLite would not use a bare live to search the index turns_by_session.
 func bothParts(query string) string {
 	own := strings.Replace(query, onPath, `t.session = s.key AND t.live = TRUE`, 1)
 	shared := strings.Replace(query, onPath, `s.base IS NOT NULL AND t.session = s.base AND t.live = TRUE AND t.n <= s.shared`, 1)
@@ -19,7 +20,7 @@ func bothParts(query string) string {
 }
 
 // lastOnPath selects the row with the highest n, among the rows of a query that are on the path of the session whose
-// ID is $1. The query calls the table with session and n r, has n as its first column, and ends in a condition.
+// ID is $1. The query must give the alias r to a table that has the columns session and n, select r.n first, and end in a WHERE clause.
 func lastOnPath(query string) string {
 	const last = ` ORDER BY r.n DESC LIMIT 1`
 	const own = ` AND r.session = (SELECT key FROM sessions WHERE id = $1)`

@@ -22,7 +22,7 @@ import (
 	"github.com/usher/usher/supervisor/turn"
 )
 
-// usualConnections keep a replica's cores busy, although a write spends most of its time waiting for replies and for the disk.
+// usualConnections is the pool's default size. A write mostly waits for replies and for the disk, so fewer would leave the cores idle.
 const usualConnections = 10
 
 func (s *Store) openPostgres(ctx context.Context, address string) error {

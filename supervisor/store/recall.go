@@ -12,6 +12,7 @@ import (
 )
 
 // TurnVectors returns an encoder's vectors of a session's turns, in order from the one numbered from.
+// The query has an upper bound that every turn meets, because PostgreSQL expects few rows of a range with two ends.
 func (s *Store) TurnVectors(ctx context.Context, session, encoder string, from int) ([]turn.Vectors, error) {
 	return collect(s.on(ctx), func(rows *sql.Rows) (v turn.Vectors, err error) {
 		var data []byte

@@ -107,7 +107,7 @@ func noSnapshot(id string) error { return fmt.Errorf("snapshot %q %w", id, turn.
 
 // Locate returns the ID and the owner of a snapshot's session, or without a snapshot those of the session.
 func (s *Store) Locate(ctx context.Context, session, snapshot string) (id, owner string, err error) {
-	if err := s.ownSnapshot(ctx, snapshot); err != nil {
+	if err := s.ensureSnapshotCopied(ctx, snapshot); err != nil {
 		return "", "", err
 	}
 	query := `SELECT id, owner FROM sessions WHERE id = $1`

@@ -83,6 +83,7 @@ func (s *Store) Explained(ctx context.Context, session string, n int) (*turn.Rec
 }
 
 // SummaryUsage adds up what the summaries of a session, or with "" of many, have cost.
+// A summary of an undone turn counts for the session that undid it, and not for that session's forks.
 func (s *Store) SummaryUsage(ctx context.Context, which Selection) (total turn.Usage, _ error) {
 	all, err := collect(s.on(ctx), func(rows *sql.Rows) (u turn.Usage, err error) {
 		err = rows.Scan(fromJSON{&u})

@@ -185,7 +185,7 @@ func mostTurns(size int) int { return 2 + size/50 }
 
 // Record returns a snapshot's turn, with its Pause and its Kept.
 func (s *Store) Record(ctx context.Context, snapshot string) (*turn.Record, error) {
-	if err := s.ownSnapshot(ctx, snapshot); err != nil {
+	if err := s.ensureSnapshotCopied(ctx, snapshot); err != nil {
 		return nil, err
 	}
 	return s.on(ctx).record(snapshot)
@@ -256,6 +256,7 @@ func (s *Store) Conversation(ctx context.Context, session string, size int, summ
 			return c, err
 		}
 	}
+	// The turns are bounded by their numbers and not by a LIMIT, for which PostgreSQL would sort the whole session.
 	const last = `(SELECT h.n FROM sessions s JOIN turns h ON h.key = s.head WHERE s.id = $1)`
 	const after = `(SELECT CASE WHEN n - $3 > $2 THEN n - $3 ELSE $2 END FROM ` + last + ` head)`
 	c.Turns, err = collect(s.on(ctx), upTo(size), bothParts(`SELECT `+exchangeColumns+fromPath+`AND t.n > `+after+` AND t.n <= `+last)+` ORDER BY 1 DESC`,
