@@ -5,7 +5,6 @@ import (
 	"maps"
 	"slices"
 	"strings"
-	"sync"
 	"testing"
 
 	"github.com/usher/usher/agents"
@@ -17,12 +16,12 @@ import (
 // BenchmarkAddedAgent adds one agent with few examples to the built-in team, as a user does after usher init.
 // Each of a set's agents is added in turn.
 func BenchmarkAddedAgent(b *testing.B) {
-	vectors := new(sync.Map)
+	english := remembering(encoder.Default) // the built-in team has too many examples for the larger one
 	for _, set := range []string{"sgd", "clinc10"} {
 		for _, examples := range []int{5, 20} {
 			b.Run(fmt.Sprintf("%s/%d", set, examples), func(b *testing.B) {
-				withEncoder(b, encoder.Default, func(b *testing.B, e supervisor.Encoder) {
-					benchmarkAddedAgent(b, remembering(e, vectors), set, examples)
+				withEncoder(b, english, func(b *testing.B, e supervisor.Encoder) {
+					benchmarkAddedAgent(b, e, set, examples)
 				})
 			})
 		}

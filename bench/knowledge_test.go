@@ -15,7 +15,6 @@ import (
 
 	"github.com/usher/usher/agents"
 	"github.com/usher/usher/internal/text"
-	"github.com/usher/usher/models/encoder"
 	"github.com/usher/usher/supervisor"
 	"github.com/usher/usher/supervisor/routing"
 	"github.com/usher/usher/supervisor/turn"
@@ -60,7 +59,7 @@ func questionsOf(b *testing.B) (questions []question) {
 // is the share of a question's evidence documents that have a passage in the request, whoever has answered.
 func BenchmarkKnowledge(b *testing.B) {
 	team := knowledgeTeam(b)
-	withEncoder(b, encoder.Default, func(b *testing.B, e supervisor.Encoder) {
+	withEncoder(b, usualEncoder(), func(b *testing.B, e supervisor.Encoder) {
 		var request string
 		r := newRig(b, supervisor.Config{Router: supervisor.RouteLocal, HistoryMode: supervisor.Trim, Encoder: e, CacheDir: b.TempDir()}, func(r ushertest.Request) ushertest.Reply {
 			request = r.Last().Text

@@ -6,7 +6,6 @@ import (
 	"testing"
 
 	"github.com/usher/usher/internal/text"
-	"github.com/usher/usher/models/encoder"
 	"github.com/usher/usher/supervisor"
 	"github.com/usher/usher/supervisor/store"
 	"github.com/usher/usher/supervisor/turn"
@@ -28,7 +27,7 @@ type locomo struct {
 
 // BenchmarkRecall asks each question of general on a fresh fork, and counts the
 // evidence that is in the request word for word.
-func BenchmarkRecall(b *testing.B) { withEncoder(b, encoder.Default, benchmarkRecall) }
+func BenchmarkRecall(b *testing.B) { withEncoder(b, usualEncoder(), benchmarkRecall) }
 
 func benchmarkRecall(b *testing.B, e supervisor.Encoder) {
 	var last ushertest.Request

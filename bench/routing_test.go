@@ -37,34 +37,37 @@ func encoderOf(repo string) supervisor.Encoder {
 	return supervisor.Encoder{Present: true, Open: open}
 }
 
+// usualEncoder is what the command takes for an English team.
+func usualEncoder() supervisor.Encoder {
+	source := encoderOf(encoder.Default)
+	source.Larger = new(encoderOf(encoder.Large))
+	return source
+}
+
 // withEncoder runs a benchmark with an encoder, and then with words alone.
-func withEncoder(b *testing.B, repo string, run func(*testing.B, supervisor.Encoder)) {
-	b.Run("encoder", func(b *testing.B) { run(b, encoderOf(repo)) })
+func withEncoder(b *testing.B, source supervisor.Encoder, run func(*testing.B, supervisor.Encoder)) {
+	b.Run("encoder", func(b *testing.B) { run(b, source) })
 	b.Run("words", func(b *testing.B) { run(b, supervisor.Encoder{}) })
 }
 
 // rememberingEncoder encodes each text once, since all draws of examples are measured on the same cases.
 type rememberingEncoder struct {
 	*encoder.Encoder
-	vectors *sync.Map
+	details *sync.Map
 }
 
-func (e rememberingEncoder) EncodeLayers(text string) (last, middle []float32) {
-	known, found := e.vectors.Load(text)
+func (e rememberingEncoder) EncodeInDetail(text string) encoder.Detail {
+	known, found := e.details.Load(text)
 	if !found {
-		last, middle = e.Encoder.EncodeLayers(text)
-		known, _ = e.vectors.LoadOrStore(text, [][]float32{last, middle})
+		known, _ = e.details.LoadOrStore(text, e.Encoder.EncodeInDetail(text))
 	}
-	return known.([][]float32)[0], known.([][]float32)[1]
+	return known.(encoder.Detail)
 }
 
-func remembering(source supervisor.Encoder, vectors *sync.Map) supervisor.Encoder {
-	if open := source.Open; open != nil {
-		source.Open = func(ctx context.Context) (routing.Encoder, error) {
-			return rememberingEncoder{Encoder: must(open(ctx)).(*encoder.Encoder), vectors: vectors}, nil
-		}
-	}
-	return source
+func remembering(repo string) supervisor.Encoder {
+	return supervisor.Encoder{Present: true, Open: func(ctx context.Context) (routing.Encoder, error) {
+		return rememberingEncoder{Encoder: must(encoderOf(repo).Open(ctx)).(*encoder.Encoder), details: new(sync.Map)}, nil
+	}}.Shared()
 }
 
 // teamFrom knows each agent's name and n of its training cases, or with 0 all. Each draw takes the next n.
@@ -99,35 +102,41 @@ type routingRow struct {
 }
 
 func BenchmarkRouting(b *testing.B) {
-	vectors := map[string]*sync.Map{encoder.Default: {}, encoder.Multilingual: {}}
+	english := remembering(encoder.Default)
+	usual := english
+	usual.Larger = new(remembering(encoder.Large))
 	for _, row := range []routingRow{
 		{"everyday", shipped, 1, 0}, {"builtin", shipped, 1, 0}, {"builtin", 10, 3, 0}, {"builtin", 50, 2, 0},
 		{"clinc10", 10, 3, 0}, {"clinc10", 10, 3, 1000}, {"clinc10", 50, 3, 0}, {"clinc10", 50, 3, 1000},
 		{"sgd", 10, 3, 0}, {"sgd", 0, 1, 0}, {"languages", 0, 1, 0},
 	} {
-		repo := encoder.Default
-		if row.set == "languages" {
-			repo = encoder.Multilingual
-		}
 		b.Run(fmt.Sprintf("%s/%d+%d", row.set, row.examples, row.stored), func(b *testing.B) {
-			withEncoder(b, repo, func(b *testing.B, e supervisor.Encoder) {
-				e = remembering(e, vectors[repo])
-				var results []eval.Result
-				var names []string
-				for draw := range row.draws {
-					router := row.router(b, e, draw)
-					names = router.Team().Names()
-					results = append(results, must(eval.Runner{Parallel: 4}.Run(b.Context(), router.Preview, casesOf(b, row.set+"/dev")))...)
-				}
-				report := eval.Summarize(results, names)
-				b.ReportMetric(100*report.Accuracy, "%right")
-				b.ReportMetric(100*report.Coverage.Rate(), "%sure")
-				b.ReportMetric(100*report.Precision.Rate(), "%sure-right")
-				if report.Switches.Of > 0 {
-					b.ReportMetric(100*report.Switches.Rate(), "%switches")
-				}
-			})
+			if row.set == "languages" {
+				withEncoder(b, encoderOf(encoder.Multilingual), row.measure)
+				return
+			}
+			withEncoder(b, usual, row.measure)
+			if row.examples > 0 {
+				b.Run("english", func(b *testing.B) { row.measure(b, english) })
+			}
 		})
+	}
+}
+
+func (row routingRow) measure(b *testing.B, e supervisor.Encoder) {
+	var results []eval.Result
+	var names []string
+	for draw := range row.draws {
+		router := row.router(b, e, draw)
+		names = router.Team().Names()
+		results = append(results, must(eval.Runner{Parallel: 4}.Run(b.Context(), router.Preview, casesOf(b, row.set+"/dev")))...)
+	}
+	report := eval.Summarize(results, names)
+	b.ReportMetric(100*report.Accuracy, "%right")
+	b.ReportMetric(100*report.Coverage.Rate(), "%sure")
+	b.ReportMetric(100*report.Precision.Rate(), "%sure-right")
+	if report.Switches.Of > 0 {
+		b.ReportMetric(100*report.Switches.Rate(), "%switches")
 	}
 }
 
@@ -157,7 +166,7 @@ func BenchmarkTeaching(b *testing.B) {
 	const scored = 200
 	train := casesOf(b, "clinc10/train")
 	dev := casesOf(b, "clinc10/dev")
-	withEncoder(b, encoder.Default, func(b *testing.B, e supervisor.Encoder) {
+	withEncoder(b, usualEncoder(), func(b *testing.B, e supervisor.Encoder) {
 		totals := map[string]float64{}
 		for draw := range draws {
 			team := teamFrom(train, 10, draw)

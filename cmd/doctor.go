@@ -16,6 +16,7 @@ import (
 	"github.com/usher/usher/internal/jsonvalue"
 	"github.com/usher/usher/internal/text"
 	"github.com/usher/usher/models"
+	"github.com/usher/usher/models/encoder"
 	"github.com/usher/usher/supervisor/store"
 	"github.com/usher/usher/tools/clock"
 
@@ -118,16 +119,23 @@ func (a *app) examineStore(ctx context.Context) (string, error) {
 }
 
 func (a *app) examineEncoder(team *agents.Team) (string, error) {
-	name, why := a.encoderName(team)
-	if why != "" {
-		name += ", since " + why
-	}
-	e, err := a.encoderFor(team)
-	switch {
-	case e.Open == nil:
+	source, err := a.encoderFor(team)
+	if source.Open == nil {
 		return "none: the local router reads words alone", err
-	case e.Present:
-		return name + ": ready", err
 	}
-	return name + ": fetched when routing first needs it", nil
+	describe := func(name, why string, present bool) string {
+		if why != "" {
+			name += ", since " + why
+		}
+		if present {
+			return name + ": ready"
+		}
+		return name + ": fetched when it is first needed"
+	}
+	choice := a.chooseEncoder(team)
+	detail := describe(choice.name, choice.why, source.Present)
+	if source.Larger != nil {
+		detail += "; for routing " + describe(encoder.Large, whyLarger, source.Larger.Present)
+	}
+	return detail, err
 }

@@ -20,9 +20,16 @@ type encoders struct {
 	byName map[string]supervisor.Encoder
 }
 
-// encoderName returns the repository or the folder of a team's encoder, or "none", and why it is that one if nobody has named it.
-func (a *app) encoderName(team *agents.Team) (name, why string) {
-	name = strings.TrimSpace(a.settings.encoder)
+// encoderChoice is the encoder that a team uses.
+type encoderChoice struct {
+	// name is a repository, a folder or "none", and why says why it is that one if nobody has named it.
+	name, why string
+	// larger is set if routing uses [encoder.Large] in its place.
+	larger bool
+}
+
+func (a *app) chooseEncoder(team *agents.Team) encoderChoice {
+	name := strings.TrimSpace(a.settings.encoder)
 	if name == "" || strings.EqualFold(name, "auto") {
 		name = strings.TrimSpace(team.Encoder)
 		if strings.HasPrefix(name, ".") {
@@ -33,27 +40,27 @@ func (a *app) encoderName(team *agents.Team) (name, why string) {
 	case "", "auto":
 		return usualEncoder(team)
 	case "english":
-		return encoder.Default, ""
+		name = encoder.Default
 	case "multilingual":
-		return encoder.Multilingual, ""
+		name = encoder.Multilingual
 	case "none":
-		return "none", ""
+		name = "none"
 	}
-	return name, ""
+	return encoderChoice{name: name}
 }
 
-func usualEncoder(team *agents.Team) (name, why string) {
+func usualEncoder(team *agents.Team) encoderChoice {
 	if locale := language.Locale(); locale != "" {
-		return encoder.Multilingual, "your locale is " + locale
+		return encoderChoice{name: encoder.Multilingual, why: "your locale is " + locale}
 	}
 	var descriptions []string
 	for _, agent := range team.All() {
 		descriptions = append(descriptions, agent.Description)
 	}
 	if language.Foreign(inputsOf(team.Examples())) || language.Foreign(descriptions) {
-		return encoder.Multilingual, "the team is not all in English"
+		return encoderChoice{name: encoder.Multilingual, why: "the team is not all in English"}
 	}
-	return encoder.Default, ""
+	return encoderChoice{name: encoder.Default, larger: routing.GainsFromLargerEncoder(team)}
 }
 
 func inputsOf(cases []agents.Case) []string {
@@ -66,18 +73,39 @@ func inputsOf(cases []agents.Case) []string {
 
 // noteForeignCases tells someone who is about to measure other languages with the English encoder.
 func (a *app) noteForeignCases(team *agents.Team, cases []agents.Case) {
-	name, _ := a.encoderName(team)
-	if name == encoder.Default && language.Foreign(inputsOf(cases)) {
+	if a.chooseEncoder(team).name == encoder.Default && language.Foreign(inputsOf(cases)) {
 		a.console.Note(`many of the cases are not in English, which is all that this encoder reads; add "encoder: multilingual" to supervisor.prompt, or try --encoder multilingual`)
 	}
 }
 
 // encoderFor says how to get a team's encoder.
 func (a *app) encoderFor(team *agents.Team) (supervisor.Encoder, error) {
-	name, why := a.encoderName(team)
-	if name == "none" {
+	choice := a.chooseEncoder(team)
+	if choice.name == "none" {
 		return supervisor.Encoder{}, nil
 	}
+	source, err := a.sharedEncoder(choice.name, choice.why)
+	if err != nil || !choice.larger {
+		return source, err
+	}
+	larger, err := a.sharedEncoder(encoder.Large, whyLarger)
+	if err != nil {
+		return source, err
+	}
+	source.Larger = &supervisor.Encoder{Present: larger.Present, Open: func(ctx context.Context) (routing.Encoder, error) {
+		opened, err := larger.Open(ctx)
+		if err != nil && ctx.Err() == nil && a.waitsForEncoder {
+			a.noLargerEncoder.Do(func() { a.console.Note("routing does without the larger encoder: " + oneLine(err)) })
+		}
+		return opened, err
+	}}
+	return source, nil
+}
+
+const whyLarger = "the team has few examples"
+
+// sharedEncoder returns the one source for an encoder's name.
+func (a *app) sharedEncoder(name, why string) (supervisor.Encoder, error) {
 	a.encoders.mu.Lock()
 	defer a.encoders.mu.Unlock()
 	if known, ok := a.encoders.byName[name]; ok {
@@ -101,7 +129,11 @@ func (a *app) findEncoder(name, why string) (supervisor.Encoder, error) {
 		loaded, err := source.Open(context.Background(), nil)
 		return supervisor.Encoder{Present: true, Open: func(context.Context) (routing.Encoder, error) { return loaded, nil }}, err
 	}
-	notice := fmt.Sprintf("fetching the sentence encoder %s, once (--encoder none does without)", source.Repo)
+	instead := "--encoder none does without"
+	if why == whyLarger {
+		instead = "--encoder english takes a smaller one"
+	}
+	notice := fmt.Sprintf("fetching the sentence encoder %s, once (%s)", source.Repo, instead)
 	if why != "" {
 		notice = fmt.Sprintf("%s, so %s", why, notice)
 	}

@@ -101,7 +101,10 @@ func TestTheEncoderFollowsTheTeamAndTheLocale(t *testing.T) {
 	}
 	german := folder("general", "description: Alles, wofür kein anderer zuständig ist.\nexamples: [wie wird das Wetter morgen, erzähl mir einen Witz, ich brauche ein Rezept für Kuchen]")
 	named := folder("general", "description: The rest.", "supervisor", "encoder: Multilingual")
-	m.expect(`encoder +\S+/all-MiniLM-L12-v2: fetched`, "doctor")
+	small := folder("general", "description: The rest.", "billing", "description: Refunds and invoices.")
+	m.expect(`encoder +\S+/all-MiniLM-L12-v2: fetched[^;]*\n`, "doctor")
+	m.expect(`for routing \S+/all-mpnet-base-v2, since the team has few examples: fetched`, "doctor", "--team", small)
+	m.expect(`encoder +\S+/all-MiniLM-L12-v2: fetched[^;]*\n`, "doctor", "--team", small, "--encoder", "english")
 	m.expect(`multilingual-MiniLM-L12-v2, since the team is not all in English`, "doctor", "--team", german)
 	m.expect(`multilingual-MiniLM-L12-v2: fetched`, "doctor", "--team", named)
 	m.expect(`all-MiniLM-L12-v2: fetched`, "doctor", "--team", named, "--encoder", "english")

@@ -54,8 +54,12 @@ func (v Vector) Dot(other Vector) float32 {
 }
 
 // AddTo adds the vector to a sum of the same size.
-func (v Vector) AddTo(sum []float32) {
+func (v Vector) AddTo(sum []float32) { v.AddTimes(sum, 1) }
+
+// AddTimes adds a multiple of the vector to a sum of the same size.
+func (v Vector) AddTimes(sum []float32, times float32) {
+	scale := v.scale * times
 	for i, number := range v.numbers {
-		sum[i] += float32(number) * v.scale
+		sum[i] += float32(number) * scale
 	}
 }

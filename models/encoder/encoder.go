@@ -1,6 +1,6 @@
 // Package encoder turns a sentence into a vector of its meaning, in process.
 //
-// It runs small BERT models in the sentence-transformers layout. A general
+// It runs BERT and MPNet models in the sentence-transformers layout. A general
 // runtime takes ten times as long for a sentence as this short forward pass.
 package encoder
 
@@ -25,13 +25,16 @@ const (
 
 // Encoder is a loaded model. It is safe for concurrent use.
 type Encoder struct {
-	id         string
-	config     config
-	tokenizer  tokenizer
-	weights    *weights
-	words      []float32
-	positions  []float32
-	segment    []float32
+	id        string
+	config    config
+	tokenizer tokenizer
+	weights   *weights
+	words     []float32
+	positions []float32
+	// segment is added to every token. It is all zeros in MPNet.
+	segment []float32
+	// distances is nil in BERT.
+	distances  distanceBiases
 	embeddings affine
 	layers     []layer
 	// passes keeps the memory of forward passes for the next ones.
@@ -49,7 +52,35 @@ type config struct {
 	Positions    int     `json:"max_position_embeddings"`
 	Vocabulary   int     `json:"vocab_size"`
 	SegmentKinds int     `json:"type_vocab_size"`
+	Padding      int     `json:"pad_token_id"`
 	Epsilon      float64 `json:"layer_norm_eps"`
+}
+
+// The values of a config's Type that can run.
+const (
+	bert  = "bert"
+	mpnet = "mpnet"
+)
+
+// firstPosition is the number of a text's first token. MPNet numbers its positions from after its padding token.
+func (c config) firstPosition() int {
+	if c.Type == mpnet {
+		return c.Padding + 1
+	}
+	return 0
+}
+
+func (c config) validate() error {
+	if c.Type != bert && c.Type != mpnet {
+		return fmt.Errorf("it is a %q model, and only BERT and MPNet models such as %s can run", c.Type, Default)
+	}
+	if min(c.Width, c.Heads, c.Layers) < 1 || c.Padding < 0 || c.Positions-c.firstPosition() < sentenceTokens {
+		return fmt.Errorf("config.json lacks a size, or allows under %d tokens", sentenceTokens)
+	}
+	if c.Width%(c.Heads*tileRows) != 0 || c.Inner%tileRows != 0 {
+		return fmt.Errorf("the sizes of its heads and inner layers must be multiples of %d", tileRows)
+	}
+	return nil
 }
 
 // tokenizer turns a text into at most so many tokens, with the marks of its start and end.
@@ -89,9 +120,8 @@ func load(dir string) (*Encoder, error) {
 		return nil, fmt.Errorf("config.json: %w", err)
 	}
 	c := e.config
-	if c.Type != "bert" || min(c.Width, c.Heads, c.Layers, c.SegmentKinds) < 1 || c.Width%c.Heads != 0 || c.Positions < sentenceTokens ||
-		c.Width/c.Heads%tileRows != 0 || c.Inner%tileRows != 0 {
-		return nil, fmt.Errorf("it is a %q model, and only BERT models such as %s can run", c.Type, Default)
+	if err := c.validate(); err != nil {
+		return nil, err
 	}
 	e.tokenizer, err = loadWordPiece(filepath.Join(dir, wordPieceFile), c.Vocabulary)
 	if errors.Is(err, fs.ErrNotExist) {
@@ -100,7 +130,7 @@ func load(dir string) (*Encoder, error) {
 	if err != nil {
 		return nil, err
 	}
-	e.weights, err = openWeights(filepath.Join(dir, weightsFile))
+	e.weights, err = openWeights(filepath.Join(dir, weightsFile), c.Type)
 	if err != nil {
 		return nil, err
 	}
@@ -114,6 +144,7 @@ func load(dir string) (*Encoder, error) {
 	return e, nil
 }
 
+// bind finds each of the model's tensors in its weights.
 func (e *Encoder) bind() {
 	c := e.config
 	w := e.weights
@@ -122,15 +153,28 @@ func (e *Encoder) bind() {
 	}
 	e.words = w.tensor("embeddings.word_embeddings.weight", c.Vocabulary*c.Width)
 	e.positions = w.tensor("embeddings.position_embeddings.weight", c.Positions*c.Width)
-	e.segment = w.tensor("embeddings.token_type_embeddings.weight", c.SegmentKinds*c.Width)
 	e.embeddings = pair("embeddings.LayerNorm", c.Width, 1)
+	type attentionNames struct{ query, key, value, mix, mixNorm string }
+	var attention attentionNames
+	if c.Type == mpnet {
+		attention = attentionNames{query: "attn.q", key: "attn.k", value: "attn.v", mix: "attn.o", mixNorm: "LayerNorm"}
+		e.segment = make([]float32, c.Width)
+		e.distances = w.tensor("encoder.relative_attention_bias.weight", distanceBuckets*c.Heads)
+	} else {
+		attention = attentionNames{query: "self.query", key: "self.key", value: "self.value", mix: "output.dense", mixNorm: "output.LayerNorm"}
+		e.segment = w.tensor("embeddings.token_type_embeddings.weight", c.SegmentKinds*c.Width)
+	}
 	for i := range c.Layers {
 		at := fmt.Sprintf("encoder.layer.%d.", i)
 		e.layers = append(e.layers, layer{
-			query: pair(at+"attention.self.query", c.Width, c.Width), key: pair(at+"attention.self.key", c.Width, c.Width),
-			value: pair(at+"attention.self.value", c.Width, c.Width), mix: pair(at+"attention.output.dense", c.Width, c.Width),
-			mixNorm: pair(at+"attention.output.LayerNorm", c.Width, 1), up: pair(at+"intermediate.dense", c.Inner, c.Width),
-			down: pair(at+"output.dense", c.Width, c.Inner), downNorm: pair(at+"output.LayerNorm", c.Width, 1),
+			query:    pair(at+"attention."+attention.query, c.Width, c.Width),
+			key:      pair(at+"attention."+attention.key, c.Width, c.Width),
+			value:    pair(at+"attention."+attention.value, c.Width, c.Width),
+			mix:      pair(at+"attention."+attention.mix, c.Width, c.Width),
+			mixNorm:  pair(at+"attention."+attention.mixNorm, c.Width, 1),
+			up:       pair(at+"intermediate.dense", c.Inner, c.Width),
+			down:     pair(at+"output.dense", c.Width, c.Inner),
+			downNorm: pair(at+"output.LayerNorm", c.Width, 1),
 		})
 	}
 }
@@ -156,23 +200,61 @@ func (e *Encoder) Reads(text string) bool {
 
 // Encode returns the mean of a sentence's token vectors, with length 1.
 func (e *Encoder) Encode(text string) []float32 {
-	last, _ := e.EncodeLayers(text)
-	return last
-}
-
-// EncodeLayers returns what [Encoder.Encode] does, and the same from halfway through the model.
-// That one keeps more of how a thing is said, which the last layer has learned to pass over.
-func (e *Encoder) EncodeLayers(text string) (last, middle []float32) {
-	// Someone waits for a sentence, so it takes the cores that no other sentence is using. More than these few would mostly wait for each other.
-	const mostCores = 4
-	sentences := int(e.sentences.Add(1))
+	cores := sentenceCores(e.sentences.Add(1))
 	defer e.sentences.Add(-1)
-	cores := min(mostCores, max(1, runtime.GOMAXPROCS(0)/sentences))
-	return e.forward(e.tokenizer.split(text, sentenceTokens), cores)
+	return e.lastMean(e.tokenizer.split(text, sentenceTokens), cores)
 }
 
 // EncodePassage is [Encoder.Encode] for a paragraph, of which it reads more. It uses one core, since paragraphs are encoded in the background.
 func (e *Encoder) EncodePassage(text string) []float32 {
-	last, _ := e.forward(e.tokenizer.split(text, min(passageTokens, e.config.Positions)), 1)
-	return last
+	return e.lastMean(e.tokenizer.split(text, min(passageTokens, e.config.Positions-e.config.firstPosition())), 1)
+}
+
+func (e *Encoder) lastMean(tokens []int, cores int) (mean []float32) {
+	e.forward(tokens, cores, func(layer int, p *pass) {
+		if layer == len(e.layers)-1 {
+			mean = p.mean()
+		}
+	})
+	return mean
+}
+
+// Detail is what the model makes of a sentence on the way to its vector.
+type Detail struct {
+	// Means has the mean of the tokens' vectors after each layer, with length 1. The last is what [Encoder.Encode] returns.
+	// Earlier ones keep more of how a thing is said, which the last layer has learned to pass over.
+	Means [][]float32
+	// Tokens leaves out the marks of the sentence's start and end.
+	Tokens []Token
+}
+
+// Token is a word, or a piece of one, in its sentence.
+type Token struct {
+	ID int
+	// Vector is from three quarters through the model. Later layers make all of a sentence's tokens alike.
+	Vector []float32
+}
+
+// EncodeInDetail takes hardly longer than [Encoder.Encode].
+func (e *Encoder) EncodeInDetail(text string) Detail {
+	cores := sentenceCores(e.sentences.Add(1))
+	defer e.sentences.Add(-1)
+	tokens := e.tokenizer.split(text, sentenceTokens)
+	var d Detail
+	e.forward(tokens, cores, func(layer int, p *pass) {
+		d.Means = append(d.Means, p.mean())
+		if layer == (len(e.layers)-1)*3/4 {
+			for n := 1; n < len(tokens)-1; n++ {
+				d.Tokens = append(d.Tokens, Token{ID: tokens[n], Vector: p.x.vector(n)})
+			}
+		}
+	})
+	return d
+}
+
+// sentenceCores says how many cores a sentence takes while so many are being encoded. Someone waits for a sentence, so it takes those that no other is using.
+func sentenceCores(sentences int32) int {
+	// More than these few would mostly wait for each other.
+	const mostCores = 4
+	return min(mostCores, max(1, runtime.GOMAXPROCS(0)/int(sentences)))
 }

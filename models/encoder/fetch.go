@@ -15,10 +15,12 @@ import (
 	"github.com/usher/usher/internal/lazy"
 )
 
-// The encoders that usher chooses between. Both are under Apache-2.0.
+// The encoders that usher chooses between. All are under Apache-2.0.
 const (
 	// Default reads English, and takes 133 MB.
 	Default = "sentence-transformers/all-MiniLM-L12-v2"
+	// Large reads English too, and routes better from few examples. It takes 438 MB, and four times as long for a text.
+	Large = "sentence-transformers/all-mpnet-base-v2"
 	// Multilingual reads some fifty languages, and takes 480 MB.
 	Multilingual = "sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2"
 )
@@ -37,6 +39,12 @@ func releaseOf(repo string) release {
 			configFile:    "bc451f333af67312ba0de5018ef1c9ba663cb18549443e568f0bd35262dc1c48",
 			wordPieceFile: "07eced375cec144d27c900241f3e339478dec958f92fddbc551f295c992038a3",
 			weightsFile:   "d2d541e5f101695ae495eacd867a8d025ecfe8f9674fb23aa6cf93cdb60a5542",
+		}}
+	case Large:
+		return release{revision: "e8c3b32edf5434bc2275fc9bab85f82640a19130", sums: map[string]string{
+			configFile:    "d46a3e04ded82bba22528424480697d394eeda6a27484e08c5bb2bdf5906cfa0",
+			wordPieceFile: "dbd90cb94e2247bd4d4ccaecbf616d2290e66691d7d5e5bb81f063c2d0649ada",
+			weightsFile:   "78c0197b6159d92658e319bc1d72e4c73a9a03dd03815e70e555c5ef05615658",
 		}}
 	case Multilingual:
 		return release{revision: "e8f8c211226b894fcb81acc59f3b34ba3efd5f42", sums: map[string]string{

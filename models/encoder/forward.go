@@ -29,6 +29,15 @@ func (s states) at(token, i int) *float32 {
 	return &s.numbers[(token/lanes*s.width+i)*lanes+token%lanes]
 }
 
+// vector returns a copy of one token's vector.
+func (s states) vector(token int) []float32 {
+	vector := make([]float32, s.width)
+	for i := range vector {
+		vector[i] = *s.at(token, i)
+	}
+	return vector
+}
+
 // pass is the memory of one forward pass.
 type pass struct {
 	config
@@ -38,10 +47,12 @@ type pass struct {
 	x, queries, keys, values, attended, inner, change states
 	// headKeys and headValues are one head's, laid out as the left side of a product.
 	headKeys, headValues, shares []float32
+	// biases is from [distanceBiases.table], and is empty in BERT.
+	biases [][]float32
 }
 
-// forward runs the model, and returns the mean of the tokens' vectors after its last layer and its middle one.
-func (e *Encoder) forward(tokens []int, cores int) (last, middle []float32) {
+// forward runs the model, and shows the pass to afterLayer after each layer.
+func (e *Encoder) forward(tokens []int, cores int, afterLayer func(layer int, p *pass)) {
 	p, _ := e.passes.Get().(*pass)
 	if p == nil {
 		p = &pass{config: e.config}
@@ -55,21 +66,22 @@ func (e *Encoder) forward(tokens []int, cores int) (last, middle []float32) {
 		s.resize(panels, p.Width)
 	}
 	p.inner.resize(panels, p.Inner)
+	if e.distances != nil {
+		p.biases = e.distances.table(panels * lanes)
+	}
 	clear(p.x.numbers)
+	positions := e.positions[p.firstPosition()*p.Width:]
 	for n, token := range tokens {
 		for i := range p.Width {
-			*p.x.at(n, i) = e.words[token*p.Width+i] + e.positions[n*p.Width+i] + e.segment[i]
+			*p.x.at(n, i) = e.words[token*p.Width+i] + positions[n*p.Width+i] + e.segment[i]
 		}
 	}
 	p.normalize(e.embeddings)
 	for i, l := range e.layers {
 		p.selfAttention(l)
 		p.feedForward(l)
-		if i == (len(e.layers)-1)/2 {
-			middle = p.mean()
-		}
+		afterLayer(i, p)
 	}
-	return p.mean(), middle
 }
 
 func (p *pass) selfAttention(l layer) {
@@ -104,9 +116,13 @@ func (p *pass) inParts(rows int, do func(from, to int)) {
 // mean returns that of the tokens' vectors, with length 1.
 func (p *pass) mean() []float32 {
 	mean := make([]float32, p.Width)
-	for token := range p.tokens {
+	for panel := range p.x.panels() {
+		x := p.x.panel(panel)
+		tokens := min(lanes, p.tokens-panel*lanes)
 		for i := range mean {
-			mean[i] += *p.x.at(token, i)
+			for _, number := range x[i*lanes:][:tokens] {
+				mean[i] += number
+			}
 		}
 	}
 	vek32.DivNumber_Inplace(mean, vek32.Norm(mean))
@@ -151,6 +167,12 @@ func (p *pass) attend() {
 			clear(p.shares)
 			for token := 0; token < p.tokens; token += tileRows {
 				addTile(p.shares[token*lanes:], p.headKeys[token*size:], p.queries.panel(panel)[head*lanes:], size)
+			}
+			if p.biases != nil {
+				for token := range p.tokens {
+					biases := p.biases[head/size][padded-1+panel*lanes-token:]
+					vek32.Add_Inplace(p.shares[token*lanes:][:lanes], biases[:lanes])
+				}
 			}
 			softmax(p.shares[:p.tokens*lanes])
 			for i := 0; i < size; i += tileRows {

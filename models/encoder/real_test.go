@@ -4,6 +4,7 @@ package encoder
 
 import (
 	"os"
+	"path"
 	"path/filepath"
 	"runtime"
 	"strings"
@@ -42,6 +43,11 @@ func TestRealMultilingualVectorsMatchTheReference(t *testing.T) {
 	checkVectors(t, open(t, Multilingual), "testdata/multilingual.jsonl")
 }
 
+// So is this one.
+func TestRealLargeVectorsMatchTheReference(t *testing.T) {
+	checkVectors(t, open(t, Large), "testdata/large.jsonl")
+}
+
 func checkVectors(t *testing.T, e *Encoder, reference string) {
 	f, err := os.Open(reference)
 	if err != nil {
@@ -75,9 +81,13 @@ func TestRealDefaultKnowsAParaphrase(t *testing.T) {
 }
 
 func BenchmarkRealEncode(b *testing.B) {
-	e := open(b, Default)
-	for b.Loop() {
-		e.Encode("Could you move my booking to the following Tuesday?") // 12 tokens
+	for _, repo := range []string{Default, Large} {
+		b.Run(path.Base(repo), func(b *testing.B) {
+			e := open(b, repo)
+			for b.Loop() {
+				e.Encode("Could you move my booking to the following Tuesday?") // 12 tokens
+			}
+		})
 	}
 }
 

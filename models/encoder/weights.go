@@ -22,7 +22,7 @@ type weights struct {
 	err error
 }
 
-func openWeights(path string) (*weights, error) {
+func openWeights(path, modelType string) (*weights, error) {
 	f, err := os.Open(path)
 	if err != nil {
 		return nil, err
@@ -38,7 +38,7 @@ func openWeights(path string) (*weights, error) {
 		return nil, errors.Join(errors.New("model.safetensors is damaged; get it again"), w.file.Unmap())
 	}
 	for _, t := range tensors {
-		w.tensors[strings.TrimPrefix(t.Name, "bert.")] = t
+		w.tensors[strings.TrimPrefix(t.Name, modelType+".")] = t
 	}
 	return w, nil
 }

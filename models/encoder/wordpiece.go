@@ -44,14 +44,23 @@ func (t wordPiece) split(text string, mostTokens int) []int {
 			spaced.WriteRune(unicode.ToLower(r))
 		}
 	}
-	tokens := []int{t["[CLS]"]}
+	start, end := t.marks()
+	tokens := []int{start}
 	for word := range strings.FieldsSeq(spaced.String()) {
 		tokens = append(tokens, t.pieces(word)...)
 		if len(tokens) >= mostTokens {
 			break
 		}
 	}
-	return append(tokens[:min(len(tokens), mostTokens-1)], t["[SEP]"])
+	return append(tokens[:min(len(tokens), mostTokens-1)], end)
+}
+
+// marks returns the tokens that start and end a text. MPNet's vocabulary has marks of its own before all of BERT's pieces.
+func (t wordPiece) marks() (start, end int) {
+	if start, isMPNet := t["<s>"]; isMPNet {
+		return start, t["</s>"]
+	}
+	return t["[CLS]"], t["[SEP]"]
 }
 
 // pieces covers a word with the longest known pieces from the left, or gives the unknown token.

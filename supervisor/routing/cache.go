@@ -18,7 +18,7 @@ import (
 )
 
 // recipe is part of every key. Change it with the features or the training, and then run go generate.
-const recipe = "8"
+const recipe = "9"
 
 // Cache is a folder for what has been computed from teams' files, or "" for
 // none. A team has one file of each kind.
@@ -107,14 +107,17 @@ func (c Cache) instructions(roster Roster) map[string]string {
 	return found
 }
 
-// encode gives each example its vector. After an edit, only new texts are encoded.
-func (c Cache) encode(ctx context.Context, roster Roster, embedder embedder, examples []example, progress func(done, total int)) error {
-	known := map[uint64][]float32{}
-	c.load(roster.Home, "vectors", embedder.id(), &known)
+// encode gives each example its vector, and its tokens if those are wanted. After an edit, only new texts are encoded.
+func (c Cache) encode(ctx context.Context, roster Roster, embedder embedder, examples []example, withTokens bool, progress func(done, total int)) error {
+	key := fmt.Sprint(embedder.id(), withTokens)
+	known := map[uint64]embedding{}
+	c.load(roster.Home, "vectors", key, &known)
 	var missing []*example
 	for i, e := range examples {
-		examples[i].vector = known[hash(hashStart, e.instruction)]
-		if examples[i].vector == nil {
+		embedded := known[hash(hashStart, e.instruction)]
+		examples[i].vector = embedded.Vector
+		examples[i].tokens = embedded.Tokens
+		if embedded.Vector == nil {
 			missing = append(missing, &examples[i])
 		}
 	}
@@ -126,21 +129,26 @@ func (c Cache) encode(ctx context.Context, roster Roster, embedder embedder, exa
 	group.SetLimit(runtime.GOMAXPROCS(0))
 	for _, e := range missing {
 		group.Go(func() error {
-			if ctx.Err() == nil {
-				e.vector = embedder.embed(e.instruction)
-				progress(int(done.Add(1)), len(missing))
+			if ctx.Err() != nil {
+				return ctx.Err()
 			}
-			return ctx.Err()
+			embedded := embedder.embed(e.instruction)
+			e.vector = embedded.Vector
+			if withTokens {
+				e.tokens = embedded.Tokens
+			}
+			progress(int(done.Add(1)), len(missing))
+			return nil
 		})
 	}
 	err := group.Wait()
 	clear(known)
 	for _, e := range examples {
 		if e.vector != nil {
-			known[hash(hashStart, e.instruction)] = e.vector
+			known[hash(hashStart, e.instruction)] = embedding{Vector: e.vector, Tokens: e.tokens}
 		}
 	}
-	c.keeping(roster).save(roster.Home, "vectors", embedder.id(), known)
+	c.keeping(roster).save(roster.Home, "vectors", key, known)
 	return err
 }
 

@@ -4,8 +4,6 @@ import (
 	"context"
 	"math"
 	"sync"
-	"sync/atomic"
-	"time"
 
 	lru "github.com/hashicorp/golang-lru/v2"
 
@@ -24,10 +22,6 @@ type LessonStore interface {
 	SaveVectors(ctx context.Context, scope turn.Scope, encoder string, messages []turn.StoredMessage) error
 }
 
-// loadTime is enough to load an encoder and a router that are both on disk. A
-// turn waits no longer for them, counted from when the loading began.
-const loadTime = 200 * time.Millisecond
-
 // classifiers keeps one team's local routers: with and without the encoder, and as each user has taught them.
 type classifiers struct {
 	config *Config
@@ -37,15 +31,8 @@ type classifiers struct {
 	// top is the whole team, which knows the names that agents had when a lesson was taught.
 	top *agents.Team
 	// words is trained on first use, which a turn for a named agent never is.
-	words func() *Local
-
-	startEncoding sync.Once
-	deadline      time.Time
-	// ready is closed when encoded or encoderErr is set, or there is no encoder.
-	ready      chan struct{}
-	encoded    *Local
-	encoderErr error
-	progress   atomic.Pointer[func(done, total int)]
+	words   func() *Local
+	encoded *encodedRouter
 
 	personal *trainings
 	// guesses counts how often each of the latest users has needed the encoder.
@@ -54,14 +41,15 @@ type classifiers struct {
 
 func newClassifiers(c *Config, roster Roster, top *agents.Team, scope turn.Scope, prefix string) *classifiers {
 	guesses, _ := lru.New[string, int](4096) // only a size of 0 fails
+	words := sync.OnceValue(func() *Local { return Train(roster, c.Cache) })
 	return &classifiers{
 		guesses:  guesses,
 		config:   c,
 		scope:    scope,
 		prefix:   prefix,
 		top:      top,
-		words:    sync.OnceValue(func() *Local { return Train(roster, c.Cache) }),
-		ready:    make(chan struct{}),
+		words:    words,
+		encoded:  newEncodedRouter(c, words),
 		personal: newTrainings(),
 	}
 }
@@ -82,7 +70,7 @@ func (c *classifiers) guess(ctx context.Context, message string, conversation tu
 	if guess.Sure || guess.Recheck {
 		return guess, nil
 	}
-	encoded := c.encodedSoon()
+	encoded := c.encoded.soon()
 	if encoded == nil {
 		return guess, nil
 	}
@@ -145,7 +133,7 @@ func (c *classifiers) retrainLater(ctx context.Context) {
 	}
 	c.config.Background.Go(ctx, func(ctx context.Context) { // an error will meet the next turn, which asks again
 		_, _ = c.forCaller(ctx, c.words())
-		if encoded := c.encodedNow(); encoded != nil {
+		if encoded := c.encoded.now(); encoded != nil {
 			_, _ = c.forCaller(ctx, encoded)
 		}
 	})
@@ -153,70 +141,13 @@ func (c *classifiers) retrainLater(ctx context.Context) {
 
 func (c *classifiers) prepare() {
 	c.config.Background.Go(context.Background(), func(context.Context) { c.words() })
-	c.loadEncoder()
-}
-
-// loadEncoder starts opening the encoder and encoding the examples, unless that has begun.
-func (c *classifiers) loadEncoder() {
-	c.startEncoding.Do(func() {
-		source := c.config.Encoder
-		if source.Open == nil {
-			close(c.ready)
-			return
-		}
-		if source.Present {
-			c.deadline = time.Now().Add(loadTime)
-		}
-		c.config.Background.Go(context.Background(), func(ctx context.Context) {
-			defer close(c.ready)
-			c.encoded, c.encoderErr = c.encode(ctx)
-		})
-	})
-}
-
-func (c *classifiers) encode(ctx context.Context) (*Local, error) {
-	encoder, err := c.config.Encoder.Open(ctx)
-	if err != nil {
-		return nil, err
-	}
-	return c.words().WithEncoder(ctx, encoder, c.config.Cache, func(done, total int) {
-		if report := c.progress.Load(); report != nil {
-			(*report)(done, total)
-		}
-	})
-}
-
-// encodedSoon returns the router with the encoder if that is at hand, and otherwise nil.
-func (c *classifiers) encodedSoon() *Local {
-	c.loadEncoder()
-	select {
-	case <-c.ready:
-	case <-time.After(time.Until(c.deadline)):
-	}
-	return c.encodedNow()
-}
-
-func (c *classifiers) encodedNow() *Local {
-	select {
-	case <-c.ready:
-		return c.encoded
-	default:
-		return nil
-	}
+	c.encoded.load()
 }
 
 func (c *classifiers) awaitEncoder(ctx context.Context, progress func(done, total int)) error {
-	if progress != nil {
-		c.progress.Store(&progress)
+	encoded, err := c.encoded.await(ctx, progress)
+	if encoded != nil && c.config.Lessons != nil {
+		_ = c.encodeStored(ctx, encoded, math.MaxInt32) // the store may be one that cannot be written to, and the router works without
 	}
-	c.loadEncoder()
-	select {
-	case <-c.ready:
-	case <-ctx.Done():
-		return ctx.Err()
-	}
-	if c.encoded != nil && c.config.Lessons != nil {
-		_ = c.encodeStored(ctx, c.encoded, math.MaxInt32) // the store may be one that cannot be written to, and the router works without
-	}
-	return c.encoderErr
+	return err
 }

@@ -7,6 +7,8 @@ import (
 	"github.com/viterin/vek/vek32"
 
 	"github.com/usher/usher/agents"
+	"github.com/usher/usher/knowledge/rank"
+	"github.com/usher/usher/models/encoder"
 )
 
 // Encoder turns a sentence into a vector of length 1.
@@ -18,7 +20,7 @@ type Encoder interface {
 // DetailedEncoder is an [Encoder] that tells more, as those of the encoder package do. It routes better.
 type DetailedEncoder interface {
 	Encoder
-	EncodeLayers(text string) (last, middle []float32)
+	EncodeInDetail(text string) encoder.Detail
 	// Reads reports whether the encoder knows the text's language, and Multilingual whether it knows many.
 	Reads(text string) bool
 	Multilingual() bool
@@ -30,6 +32,9 @@ type EncoderSource struct {
 	Open func(context.Context) (Encoder, error)
 	// Present says that Open has nothing to download.
 	Present bool
+	// Larger, if set, routes in this encoder's place for a team that [GainsFromLargerEncoder]. This one still serves documents and
+	// recall. It also routes if the larger one fails to open, and while that is downloaded if this one is present.
+	Larger *EncoderSource
 	// Choose, if set, returns the source for each team, and the other fields are unused.
 	Choose func(*agents.Team) (EncoderSource, error)
 }
@@ -40,12 +45,25 @@ func (s EncoderSource) Shared() EncoderSource {
 		return s
 	}
 	var once sync.Once
-	var encoder Encoder
+	var opened Encoder
 	var err error
-	return EncoderSource{Present: s.Present, Open: func(ctx context.Context) (Encoder, error) {
-		once.Do(func() { encoder, err = s.Open(ctx) })
-		return encoder, err
+	shared := EncoderSource{Present: s.Present, Open: func(ctx context.Context) (Encoder, error) {
+		once.Do(func() { opened, err = s.Open(ctx) })
+		return opened, err
 	}}
+	if s.Larger != nil {
+		shared.Larger = new(s.Larger.Shared())
+	}
+	return shared
+}
+
+// GainsFromLargerEncoder reports whether a team has few enough examples that a larger encoder is worth its time and memory.
+func GainsFromLargerEncoder(team *agents.Team) bool {
+	const mostEach = 200
+	// More than these would take minutes to encode.
+	const mostInAll = 5000
+	specialists := len(team.Specialists())
+	return specialists > 1 && len(team.Examples()) <= min(mostEach*specialists, mostInAll)
 }
 
 // embedder makes the vectors that the router reads, of whatever an encoder can give.
@@ -68,14 +86,33 @@ func (e embedder) id() string {
 	return e.encoder.ID() + "+middle"
 }
 
+// embedding is what the router keeps of an encoder's reading of a text. Its fields are exported for the cache.
+type embedding struct {
+	Vector []float32
+	// Tokens is nil for a plain encoder.
+	Tokens []token
+}
+
+// token has its vector as [rank.Unpack] reads it.
+type token struct {
+	ID     int
+	Vector []byte
+}
+
 // embed adds up the encoder's last layer, which knows a message's subject, and its middle one, which knows what sort of request it is.
-func (e embedder) embed(text string) []float32 {
+func (e embedder) embed(text string) embedding {
 	if e.detailed == nil {
-		return e.encoder.Encode(text)
+		return embedding{Vector: e.encoder.Encode(text)}
 	}
-	sum := vek32.Add(e.detailed.EncodeLayers(text))
+	detail := e.detailed.EncodeInDetail(text)
+	layers := detail.Means
+	sum := vek32.Add(layers[len(layers)-1], layers[(len(layers)-1)/2])
 	vek32.DivNumber_Inplace(sum, vek32.Norm(sum))
-	return sum
+	embedded := embedding{Vector: sum}
+	for _, t := range detail.Tokens {
+		embedded.Tokens = append(embedded.Tokens, token{ID: t.ID, Vector: rank.Pack(t.Vector).AppendTo(nil)})
+	}
+	return embedded
 }
 
 func (e embedder) reads(text string) bool { return e.detailed == nil || e.detailed.Reads(text) }

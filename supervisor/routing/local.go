@@ -26,6 +26,8 @@ const (
 	// answerWeight is the evidence for staying that a clear answer to the last agent's question brings.
 	answerWeight  = 4
 	nearestWeight = 9
+	// wordsWeight is the most that the model of words alone counts beside the encoder.
+	wordsWeight = 0.7
 	// modelWrittenCaution is how much of its gap to 1 the threshold closes if a model has written all the examples.
 	modelWrittenCaution = 0.6
 )
@@ -134,8 +136,9 @@ func (l *Local) infer(r reading, o opinion) Guess {
 	s := r.sample
 	g := l.allowForOutnumbered(l.judge(o), r)
 	if !g.Sure && l.meaning != nil {
-		vector := l.meaning.embed(s.instruction)
-		r.vector = l.meaning.centre(vector)
+		embedded := l.meaning.embed(s.instruction)
+		r.vector = l.meaning.centre(embedded.Vector)
+		r.tokens = embedded.Tokens
 		r.deep = true
 		deep := l.opinion(r)
 		g = l.judge(deep)
@@ -148,7 +151,7 @@ func (l *Local) infer(r reading, o opinion) Guess {
 			g.Reason = "best guess: it does not seem to be English, which is all that the encoder reads"
 		}
 		g = l.allowForOutnumbered(g, r)
-		g.vector = vector
+		g.vector = embedded.Vector
 		g.encoder = l.meaning.id()
 	}
 	if parts, plain := l.parts(s); len(parts) > 1 {
@@ -167,6 +170,8 @@ type reading struct {
 	sample
 	terms  []term
 	vector []float32
+	// tokens is nil unless the message has just been encoded.
+	tokens []token
 	// deep selects the models that read the vector.
 	deep bool
 }
@@ -185,12 +190,13 @@ func (l *Local) weigh(r reading) evidence {
 	e.known = known
 	l.own.words.addLogits(input{features: features}, e.logits)
 	if r.deep {
-		vek32.MulNumber_Inplace(e.logits, l.meaning.wordShare)
+		vek32.MulNumber_Inplace(e.logits, wordsWeight*l.meaning.wordShare)
 		vek32.Add_Inplace(e.logits, l.meaning.priors)
+		l.meaning.weighTerms(features)
 		l.own.both.addLogits(input{features, r.vector}, e.logits)
 	}
 	if l.lessons != nil {
-		e.known = max(e.known, l.lessons.addLogits(r, e.logits))
+		e.known = max(e.known, l.lessons.addLogits(r, l.meaning, e.logits))
 	}
 	if r.vector != nil {
 		// An agent's subjects lie in several clumps, which a linear model cannot see.
@@ -222,6 +228,9 @@ func (l *Local) opinion(r reading) opinion {
 	}
 	p[l.stay()] += answerWeight * r.answering
 	softmax(p)
+	if r.tokens != nil && l.meaning.tokens != nil {
+		l.addTokenEvidence(p, r.tokens)
+	}
 	if r.deep && l.unlabelled != nil {
 		l.smooth(p, r.vector)
 	}
@@ -276,11 +285,15 @@ func (l *Local) threshold() float64 {
 	if l.roster.Threshold != 0 {
 		return threshold
 	}
-	examples := 0
+	return threshold + (1-threshold)*modelWrittenCaution*float64(l.modelWritten)/float64(max(l.allSupport(), 1))
+}
+
+// allSupport counts the examples and lessons of all agents.
+func (l *Local) allSupport() (examples int) {
 	for _, n := range l.support {
 		examples += n
 	}
-	return threshold + (1-threshold)*modelWrittenCaution*float64(l.modelWritten)/float64(max(examples, 1))
+	return examples
 }
 
 // allAreKnown reports whether every agent has enough examples, or else documents, to show where its subject ends.

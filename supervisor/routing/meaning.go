@@ -17,10 +17,12 @@ type meaning struct {
 	// priors favour agents whose examples are spread widely, as a catch-all's
 	// are: a stranger is likelier to belong among those.
 	priors []float32
-	// wordShare is how much the word model counts. Words need many examples to be of use.
+	// wordShare is how much words count, from 0 to 1. They need many examples to be of use.
 	wordShare float32
 	// clusters are those of the outnumbered agents, by class.
 	clusters map[int]cluster
+	// tokens is nil for a plain encoder, and for a team with many examples.
+	tokens *tokenModel
 }
 
 // WithEncoder returns a router that also reads meaning, once every example has
@@ -29,14 +31,19 @@ func (l *Local) WithEncoder(ctx context.Context, encoder Encoder, cache Cache, p
 	embedder := newEmbedder(encoder)
 	own := *l.own
 	own.examples = slices.Clone(own.examples)
-	if err := cache.encode(ctx, l.roster, embedder, own.examples, progress); err != nil {
+	if err := cache.encode(ctx, l.roster, embedder, own.examples, !l.roster.withoutTokens, progress); err != nil {
 		return nil, err
 	}
 	deep := *l
 	deep.meaning = newMeaning(embedder, own.examples, l.stay(), l.fallback())
 	deep.meaning.clusters = l.clustersOf(own.examples)
+	key := l.cacheKey(own.examples) + embedder.id()
+	deep.meaning.tokens = l.trainTokens(own.examples, cache, key)
+	for i := range own.examples {
+		own.examples[i].tokens = nil // the model has its own copy
+	}
 	deep.own = nil
-	if key := l.cacheKey(own.examples) + embedder.id(); !cache.loadModel(l.roster.Home, "both", key, &own.both) {
+	if !cache.loadModel(l.roster.Home, "both", key, &own.both) {
 		inputs := deep.inputsOf(own.examples, own.vocabulary, true)
 		own.both = fit(deep.weighted(own.examples, inputs), own.vocabulary.size(), l.stay()+1)
 		cache.keeping(l.roster).saveModel(l.roster.Home, "both", key, own.both)
@@ -71,8 +78,19 @@ func newMeaning(embedder embedder, examples []example, agents, fallback int) *me
 		}
 	}
 	m.priors[fallback] += 1.7/float32(max(1, agents-1)) - 0.2 // the fewer specialists, the more is left over
-	m.wordShare = float32(min(0.7, 0.04*math.Sqrt(float64(n)/float64(agents))))
+	const enoughForWords = 300                                // examples an agent
+	m.wordShare = float32(min(1, math.Sqrt(float64(n)/float64(agents)/enoughForWords)))
 	return m
+}
+
+// weighTerms scales the features that are terms, in place, for a model that reads the sentence vector too.
+// Otherwise such a model would tell a few examples apart by their words, and learn little from their meaning.
+func (m *meaning) weighTerms(features []feature) {
+	for i, f := range features {
+		if f.index >= shapeFeatures {
+			features[i].value *= m.wordShare
+		}
+	}
 }
 
 func (m *meaning) centre(vector []float32) []float32 {

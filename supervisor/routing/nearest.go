@@ -26,7 +26,7 @@ func (l *Local) Neighbours(message string, n int) (nearest []Neighbour) {
 	s := l.dialogue.withoutText(sampleOf(message, turn.Conversation{}))
 	var vector []float32
 	if l.meaning != nil {
-		vector = l.meaning.centre(l.meaning.embed(s.instruction))
+		vector = l.meaning.centre(l.meaning.embed(s.instruction).Vector)
 	}
 	var examples []*example
 	for _, layer := range l.examples() {

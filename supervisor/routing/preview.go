@@ -93,7 +93,7 @@ func (r *Router) HasExample(message string) bool {
 // Neighbours returns the n examples and lessons of the top team that are most like a message.
 func (r *Router) Neighbours(ctx context.Context, message string, n int) ([]Neighbour, error) {
 	local := r.top.local
-	personal, err := local.forCaller(ctx, cmp.Or(local.encodedNow(), local.words()))
+	personal, err := local.forCaller(ctx, cmp.Or(local.encoded.now(), local.words()))
 	if err != nil {
 		return nil, err
 	}

@@ -26,6 +26,9 @@ type Roster struct {
 	// Threshold is the confidence at which the local router is sure, and Trust
 	// the weight of a lesson from the model beside an example's 1.
 	Threshold, Trust float64
+
+	// withoutTokens is set if the team is to have no [tokenModel].
+	withoutTokens bool
 }
 
 // Member is an agent that can be routed to.
@@ -73,5 +76,6 @@ func rosterOf(team *agents.Team, prefix string, cases []agents.Case) Roster {
 			roster.Cases = append(roster.Cases, within)
 		}
 	}
+	roster.withoutTokens = tooLongForTokens(roster.Cases)
 	return roster
 }

@@ -82,7 +82,12 @@ type level struct {
 }
 
 // New returns the router of a team, or what is wrong with the team. It trains nothing until it is asked.
-func New(team *agents.Team, c Config) (*Router, error) { return newRouter(team, &c, "") }
+func New(team *agents.Team, c Config) (*Router, error) {
+	if c.Encoder.Larger != nil && !GainsFromLargerEncoder(team) {
+		c.Encoder.Larger = nil
+	}
+	return newRouter(team, &c, "")
+}
 
 // newRouter takes a variant to tell its cached classifiers from those of other routers with the same folder.
 func newRouter(team *agents.Team, c *Config, variant string) (*Router, error) {
@@ -90,14 +95,17 @@ func newRouter(team *agents.Team, c *Config, variant string) (*Router, error) {
 		return nil, err
 	}
 	top := team
-	cases := slices.DeleteFunc(team.Examples(), c.hides)
+	cases := team.Examples()
 	scope := ScopeOf(team, "")
 	toldUnused := new(atomic.Bool)
 	var build func(team *agents.Team, prefix string) *level
 	build = func(team *agents.Team, prefix string) *level {
 		roster := rosterOf(team, prefix, cases)
 		roster.Home = scope.Team + variant + prefix
-		roster.Temporary = c.hidden != nil
+		if c.hidden != nil {
+			roster.Cases = slices.DeleteFunc(roster.Cases, c.hides)
+			roster.Temporary = true
+		}
 		l := &level{config: c, team: team, prefix: prefix, inner: map[string]*level{}, tools: Tools(roster), toldUnused: toldUnused}
 		l.local = newClassifiers(c, roster, top, scope, prefix)
 		for _, a := range team.Agents {

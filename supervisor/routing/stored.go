@@ -45,7 +45,7 @@ func (c *classifiers) encodeStored(ctx context.Context, encoded *Local, limit in
 			if ctx.Err() != nil {
 				return ctx.Err()
 			}
-			batch[i].Vector = encoded.meaning.embed(encoded.dialogue.withoutText(sampleOf(m.Text, turn.Conversation{})).instruction)
+			batch[i].Vector = encoded.meaning.embed(encoded.dialogue.withoutText(sampleOf(m.Text, turn.Conversation{})).instruction).Vector
 		}
 		if err := stored.SaveVectors(ctx, scope, encoder, batch); err != nil {
 			return err

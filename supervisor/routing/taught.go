@@ -124,8 +124,11 @@ func fitMultiples(inputs []labelled, features, classes int) (multiples []multipl
 }
 
 // addLogits adds the layer's evidence for each class to logits, and returns how much of the text its vocabulary knows.
-func (t *taughtLayer) addLogits(r reading, logits []float32) (known float64) {
+func (t *taughtLayer) addLogits(r reading, m *meaning, logits []float32) (known float64) {
 	features, known := t.vocabulary.vector(r.sample, r.terms)
+	if r.deep {
+		m.weighTerms(features)
+	}
 	values := make([]float32, t.vocabulary.size())
 	for _, f := range features {
 		values[f.index] = f.value
@@ -137,15 +140,15 @@ func (t *taughtLayer) addLogits(r reading, logits []float32) (known float64) {
 		rehearsed = t.rehearsal.both
 	}
 	var likeness float32
-	for i, m := range multiples {
-		switch at := int(m.input); {
-		case i > 0 && multiples[i-1].input == m.input:
+	for i, each := range multiples {
+		switch at := int(each.input); {
+		case i > 0 && multiples[i-1].input == each.input:
 		case at < len(t.inputs):
 			likeness = t.inputs[at].dot(values, r.vector)
 		default:
 			likeness = rehearsed[at-len(t.inputs)].dot(values, r.vector)
 		}
-		logits[m.class] += m.times * likeness
+		logits[each.class] += each.times * likeness
 	}
 	return known
 }

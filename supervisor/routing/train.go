@@ -52,10 +52,12 @@ type layer struct {
 // example is a message whose agent is known.
 type example struct {
 	sample
-	class     int
-	weight    float32
-	source    string
-	vector    []float32
+	class  int
+	weight float32
+	source string
+	vector []float32
+	// tokens is only set while a [tokenModel] is being made.
+	tokens    []token
 	corrected bool
 }
 
@@ -201,6 +203,9 @@ func (l *Local) inputsWith(examples []example, terms [][]term, v vocabulary, dee
 				r.deep = true
 			}
 			features, _ := v.vector(r.sample, r.terms)
+			if deep {
+				l.meaning.weighTerms(features)
+			}
 			inputs[i] = labelled{features: features, vector: r.vector, class: e.class}
 			if l.own != nil {
 				inputs[i].offset = l.weigh(r).logits
