@@ -52,8 +52,6 @@ type app struct {
 	// waitsForEncoder is set by commands that measure routing, and noEncoder tells them once if it is missing.
 	waitsForEncoder bool
 	noEncoder       sync.Once
-	// noLargerEncoder tells them once if a smaller one stands in.
-	noLargerEncoder sync.Once
 
 	genkit   *genkit.Genkit
 	models   *models.Set

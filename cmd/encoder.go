@@ -89,17 +89,8 @@ func (a *app) encoderFor(team *agents.Team) (supervisor.Encoder, error) {
 		return source, err
 	}
 	larger, err := a.sharedEncoder(encoder.Large, whyLarger)
-	if err != nil {
-		return source, err
-	}
-	source.Larger = &supervisor.Encoder{Present: larger.Present, Open: func(ctx context.Context) (routing.Encoder, error) {
-		opened, err := larger.Open(ctx)
-		if err != nil && ctx.Err() == nil && a.waitsForEncoder {
-			a.noLargerEncoder.Do(func() { a.console.Note("routing does without the larger encoder: " + oneLine(err)) })
-		}
-		return opened, err
-	}}
-	return source, nil
+	source.Larger = &larger
+	return source, err
 }
 
 const whyLarger = "the team has few examples"
@@ -144,6 +135,12 @@ func (a *app) findEncoder(name, why string) (supervisor.Encoder, error) {
 			a.console.Progress("downloading the encoder", done, total)
 		}
 	}
-	open := func(ctx context.Context) (routing.Encoder, error) { return source.Open(ctx, progress) }
+	open := func(ctx context.Context) (routing.Encoder, error) {
+		opened, err := source.Open(ctx, progress)
+		if err != nil && ctx.Err() == nil && why == whyLarger && a.waitsForEncoder {
+			a.console.Note("routing does without the larger encoder: " + oneLine(err))
+		}
+		return opened, err
+	}
 	return supervisor.Encoder{Open: open, Present: source.Present()}, nil
 }

@@ -41,14 +41,14 @@ func (e *encodedRouter) load() {
 			close(e.done)
 			return
 		}
-		if source.Present || source.Larger != nil && source.Larger.Present {
+		if source.atHand() || source.Larger != nil && source.Larger.atHand() {
 			e.deadline = time.Now().Add(loadTime)
 		}
 		e.config.Background.Go(context.Background(), func(ctx context.Context) {
 			defer close(e.done)
 			defer markUsable()
 			if larger := source.Larger; larger != nil {
-				if source.Present && !larger.Present && e.encode(ctx, source) == nil {
+				if source.atHand() && !larger.atHand() && e.encode(ctx, source) == nil {
 					markUsable()
 				}
 				_ = e.encode(ctx, *larger) // if it fails, the smaller one routes

@@ -3,6 +3,7 @@ package routing
 import (
 	"context"
 	"sync"
+	"sync/atomic"
 
 	"github.com/viterin/vek/vek32"
 
@@ -37,22 +38,33 @@ type EncoderSource struct {
 	Larger *EncoderSource
 	// Choose, if set, returns the source for each team, and the other fields are unused.
 	Choose func(*agents.Team) (EncoderSource, error)
+
+	// opened is nil unless the source is shared. It is set once Open has succeeded.
+	opened *atomic.Bool
 }
+
+// atHand reports whether Open has nothing to download, which may have become true since the source was made.
+func (s EncoderSource) atHand() bool { return s.Present || s.opened != nil && s.opened.Load() }
 
 // Shared returns a source that opens the encoder once, however many routers ask.
 func (s EncoderSource) Shared() EncoderSource {
-	if s.Open == nil || s.Choose != nil {
+	if s.Larger != nil {
+		s.Larger = new(s.Larger.Shared())
+	}
+	if s.Open == nil || s.Choose != nil || s.opened != nil {
 		return s
 	}
 	var once sync.Once
-	var opened Encoder
+	var result Encoder
 	var err error
-	shared := EncoderSource{Present: s.Present, Open: func(ctx context.Context) (Encoder, error) {
-		once.Do(func() { opened, err = s.Open(ctx) })
-		return opened, err
-	}}
-	if s.Larger != nil {
-		shared.Larger = new(s.Larger.Shared())
+	shared := s
+	shared.opened = new(atomic.Bool)
+	shared.Open = func(ctx context.Context) (Encoder, error) {
+		once.Do(func() {
+			result, err = s.Open(ctx)
+			shared.opened.Store(err == nil)
+		})
+		return result, err
 	}
 	return shared
 }

@@ -29,7 +29,7 @@ const (
 	// wordsWeight is the most that the model of words alone counts beside the encoder.
 	wordsWeight = 0.7
 	// modelWrittenCaution is how much of its gap to 1 the threshold closes if a model has written all the examples.
-	modelWrittenCaution = 0.6
+	modelWrittenCaution = 0.7
 )
 
 // Guess is the local router's opinion.

@@ -76,6 +76,6 @@ func rosterOf(team *agents.Team, prefix string, cases []agents.Case) Roster {
 			roster.Cases = append(roster.Cases, within)
 		}
 	}
-	roster.withoutTokens = tooLongForTokens(roster.Cases)
+	roster.withoutTokens = tooLongForTokens(roster)
 	return roster
 }

@@ -3,12 +3,10 @@ package routing
 import (
 	"math"
 	"runtime"
-	"slices"
 
 	"github.com/viterin/vek/vek32"
 	"golang.org/x/sync/errgroup"
 
-	"github.com/usher/usher/agents"
 	"github.com/usher/usher/internal/parallel"
 	"github.com/usher/usher/knowledge/rank"
 )
@@ -34,23 +32,31 @@ type tokenText struct {
 	shares []float32
 }
 
-// tooLongForTokens reports whether examples are too many for a [tokenModel].
-// Its training takes time by the square of their length, and beside so many it adds little.
-func tooLongForTokens(cases []agents.Case) bool {
+// tooLongForTokens reports whether a team has too much text for a [tokenModel].
+// Its training takes time by the square of that length, and beside so much it adds little.
+func tooLongForTokens(r Roster) bool {
 	const mostBytes = 32_000
 	// An encoder reads about this much of a text.
 	const readBytes = 300
 	bytes := 0
-	for _, c := range cases {
+	for _, m := range r.Members {
+		bytes += 2 * len(m.Description) // it is read whole, and as its subjects
+	}
+	for _, c := range r.Cases {
 		bytes += min(len(c.Input), readBytes)
 	}
 	return bytes > mostBytes
 }
 
 // trainTokens learns from the agents' examples that have tokens, or finds the weights in the cache. It returns nil if none has.
-func (l *Local) trainTokens(examples []example, cache Cache, key string) *tokenModel {
-	examples = slices.DeleteFunc(slices.Clone(examples), func(e example) bool { return e.class == l.stay() || e.tokens == nil })
-	if len(examples) == 0 {
+func (l *Local) trainTokens(all []example, cache Cache, key string) *tokenModel {
+	var examples []example
+	for _, e := range all {
+		if e.class != l.stay() && e.tokens != nil {
+			examples = append(examples, e)
+		}
+	}
+	if examples == nil {
 		return nil
 	}
 	m := newTokenModel(examples, l.stay())
@@ -92,7 +98,7 @@ func newTokenModel(examples []example, classes int) *tokenModel {
 		m.centres = append(m.centres, rank.Pack(unit(sum)))
 	}
 	for _, text := range m.examples {
-		m.stress(text)
+		m.favourTypical(text)
 	}
 	return m
 }
@@ -103,7 +109,7 @@ func unit(vector []float32) []float32 {
 	return vector
 }
 
-// read gives each token the share of its rarity, until [tokenModel.stress] completes the shares.
+// read gives each token the share of its rarity, until [tokenModel.favourTypical] completes the shares.
 func (m *tokenModel) read(tokens []token) (text tokenText) {
 	vector := make([]float32, len(m.mean))
 	for _, t := range tokens {
@@ -116,8 +122,8 @@ func (m *tokenModel) read(tokens []token) (text tokenText) {
 	return text
 }
 
-// stress raises the shares of the tokens that are typical of some agent, since those tell the agents apart.
-func (m *tokenModel) stress(text tokenText) {
+// favourTypical raises the shares of the tokens that are typical of some agent, since those tell the agents apart.
+func (m *tokenModel) favourTypical(text tokenText) {
 	for i, vector := range text.vectors {
 		typical := float32(0.1)
 		for _, centre := range m.centres {
@@ -196,15 +202,18 @@ func (l *Local) addTokenEvidence(p []float32, tokens []token) {
 	const overlap = 0.6
 	const priorWeight = 0.75
 
+	// Tokens count for less as the examples and lessons grow, since words and sentence vectors then say as much.
+	say := float32(1 - math.Sqrt(float64(l.allSupport())/float64(len(l.agents)*manyExamples)))
+	if say <= 0 {
+		return
+	}
 	m := l.meaning.tokens
 	text := m.read(tokens)
-	m.stress(text)
+	m.favourTypical(text)
 	matches := make([]float32, len(m.examples))
 	for i, e := range m.examples {
 		matches[i] = text.match(e)
 	}
-	// Tokens count for less as the examples and lessons grow, since words and sentence vectors then say as much.
-	say := float32(max(0, 1-math.Sqrt(float64(l.allSupport())/float64(len(l.agents)*manyExamples))))
 	ofAgents := p[:l.stay()]
 	notFollowing := vek32.Sum(ofAgents)
 	for class, own := range ofAgents {
