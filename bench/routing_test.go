@@ -166,7 +166,9 @@ func BenchmarkTeaching(b *testing.B) {
 	const scored = 200
 	train := casesOf(b, "clinc10/train")
 	dev := casesOf(b, "clinc10/dev")
-	withEncoder(b, usualEncoder(), func(b *testing.B, e supervisor.Encoder) {
+	usual := encoderOf(encoder.Default)
+	usual.Larger = new(remembering(encoder.Large))
+	withEncoder(b, usual, func(b *testing.B, e supervisor.Encoder) {
 		totals := map[string]float64{}
 		for draw := range draws {
 			team := teamFrom(train, 10, draw)

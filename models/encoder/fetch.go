@@ -19,7 +19,7 @@ import (
 const (
 	// Default reads English, and takes 133 MB.
 	Default = "sentence-transformers/all-MiniLM-L12-v2"
-	// Large reads English too, and routes better from few examples. It takes 438 MB, and four times as long for a text.
+	// Large reads English too, and routes better from few examples. It takes 438 MB, and four or five times as long for a text.
 	Large = "sentence-transformers/all-mpnet-base-v2"
 	// Multilingual reads some fifty languages, and takes 480 MB.
 	Multilingual = "sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2"

@@ -30,6 +30,8 @@ const (
 	wordsWeight = 0.7
 	// modelWrittenCaution is how much of its gap to 1 the threshold closes if a model has written all the examples.
 	modelWrittenCaution = 0.7
+	// modelTaughtCaution is the same for lessons from the routing model.
+	modelTaughtCaution = 0.35
 )
 
 // Guess is the local router's opinion.
@@ -277,6 +279,7 @@ func (l *Local) judge(o opinion) Guess {
 
 // threshold is the confidence at which a guess is sure. It rises with the share of model-written examples:
 // those are more alike than people's messages, so a router that has learned from them is too confident.
+// It also rises with the share of lessons from the routing model, some of which are wrong.
 func (l *Local) threshold() float64 {
 	threshold := cmp.Or(l.roster.Threshold, DefaultThreshold)
 	if slices.Min(l.support) >= manyExamples {
@@ -285,7 +288,8 @@ func (l *Local) threshold() float64 {
 	if l.roster.Threshold != 0 {
 		return threshold
 	}
-	return threshold + (1-threshold)*modelWrittenCaution*float64(l.modelWritten)/float64(max(l.allSupport(), 1))
+	caution := modelWrittenCaution*float64(l.modelWritten) + modelTaughtCaution*float64(l.modelTaught)
+	return threshold + (1-threshold)*caution/float64(max(l.allSupport(), 1))
 }
 
 // allSupport counts the examples and lessons of all agents.

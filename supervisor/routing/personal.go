@@ -25,7 +25,7 @@ type training struct {
 }
 
 // bytes is about how much memory the trained router takes.
-func (t *training) bytes() int { return 16<<10 + t.learning.Lessons*5<<10 + t.learning.Messages*2<<10 }
+func (t *training) bytes() int { return 16<<10 + t.learning.Lessons*7<<10 + t.learning.Messages*3<<10 }
 
 // trainings keeps the routers of the latest users. It is safe for concurrent use.
 type trainings struct {

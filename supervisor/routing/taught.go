@@ -72,6 +72,9 @@ func (l *Local) taught(lessons []turn.Lesson) *Local {
 			continue
 		}
 		taught.support[e.class]++
+		if lesson.By == turn.ByModel {
+			taught.modelTaught++
+		}
 		if l.meaning != nil && lesson.Encoder == l.meaning.id() {
 			e.vector = l.meaning.centre(lesson.Vector)
 		}

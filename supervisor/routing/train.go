@@ -29,6 +29,8 @@ type Local struct {
 	support []int
 	// modelWritten counts the examples that a model has written.
 	modelWritten int
+	// modelTaught counts the lessons that the routing model has given.
+	modelTaught int
 	// own is nil while it is being trained, and lessons is nil unless a user has some.
 	own       *layer
 	lessons   *taughtLayer

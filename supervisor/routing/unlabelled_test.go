@@ -67,3 +67,15 @@ func TestModelWrittenExamplesNeedMoreConfidence(t *testing.T) {
 		t.Errorf("the team's own threshold has become %v", drafted.threshold())
 	}
 }
+
+func TestLessonsFromTheModelNeedMoreConfidence(t *testing.T) {
+	l := compassRouter(t, false)
+	l.roster.Trust = 1
+	lesson := turn.Lesson{Case: agents.Case{Input: "go to 170", Agents: agents.Labels{"west"}}, By: turn.ByUser}
+	corrected := l.taught([]turn.Lesson{lesson}).threshold()
+	lesson.By = turn.ByModel
+	taught := l.taught([]turn.Lesson{lesson}).threshold()
+	if corrected != DefaultThreshold || taught <= corrected {
+		t.Errorf("the threshold is %v after a correction, and %v after the model's lesson", corrected, taught)
+	}
+}
