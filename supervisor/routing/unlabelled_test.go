@@ -71,7 +71,7 @@ func TestModelWrittenExamplesNeedMoreConfidence(t *testing.T) {
 func TestLessonsFromTheModelNeedMoreConfidence(t *testing.T) {
 	l := compassRouter(t, false)
 	l.roster.Trust = 1
-	lesson := turn.Lesson{Case: agents.Case{Input: "go to 170", Agents: agents.Labels{"west"}}, By: turn.ByUser}
+	lesson := turn.Lesson{Input: "go to 170", Agents: agents.Labels{"west"}, By: turn.ByUser}
 	corrected := l.taught([]turn.Lesson{lesson}).threshold()
 	lesson.By = turn.ByModel
 	taught := l.taught([]turn.Lesson{lesson}).threshold()
