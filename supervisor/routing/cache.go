@@ -107,9 +107,9 @@ func (c Cache) instructions(roster Roster) map[string]string {
 	return found
 }
 
-// encode gives each example its vector, and its tokens if those are wanted. After an edit, only new texts are encoded.
-func (c Cache) encode(ctx context.Context, roster Roster, embedder embedder, examples []example, withTokens bool, progress func(done, total int)) error {
-	key := fmt.Sprint(embedder.id(), withTokens)
+// encode gives each example its vector, and its tokens if the team is to have a [tokenModel]. After an edit, only new texts are encoded.
+func (c Cache) encode(ctx context.Context, roster Roster, embedder embedder, examples []example, progress func(done, total int)) error {
+	key := fmt.Sprint(embedder.id(), !roster.withoutTokens)
 	known := map[uint64]embedding{}
 	c.load(roster.Home, "vectors", key, &known)
 	var missing []*example
@@ -134,7 +134,7 @@ func (c Cache) encode(ctx context.Context, roster Roster, embedder embedder, exa
 			}
 			embedded := embedder.embed(e.instruction)
 			e.vector = embedded.Vector
-			if withTokens {
+			if !roster.withoutTokens {
 				e.tokens = embedded.Tokens
 			}
 			progress(int(done.Add(1)), len(missing))

@@ -80,7 +80,7 @@ func (e *encodedRouter) encode(ctx context.Context, source EncoderSource) error 
 // now returns the router, or nil if there is none yet.
 func (e *encodedRouter) now() *Local { return e.router.Load() }
 
-// soon is now, after a short wait if all that the router needs may be on disk.
+// soon returns the router, or nil. It waits a short while for it if the encoder is on disk.
 func (e *encodedRouter) soon() *Local {
 	e.load()
 	select {

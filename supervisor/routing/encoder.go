@@ -33,7 +33,7 @@ type EncoderSource struct {
 	Open func(context.Context) (Encoder, error)
 	// Present says that Open has nothing to download.
 	Present bool
-	// Larger, if set, routes in this encoder's place for a team that [GainsFromLargerEncoder]. This one still serves documents and
+	// Larger, if set, routes in this encoder's place if [GainsFromLargerEncoder] holds for the team. This one still serves documents and
 	// recall. It also routes if the larger one fails to open, and while that is downloaded if this one is present.
 	Larger *EncoderSource
 	// Choose, if set, returns the source for each team, and the other fields are unused.
@@ -118,9 +118,9 @@ func (e embedder) embed(text string) embedding {
 	}
 	detail := e.detailed.EncodeInDetail(text)
 	layers := detail.Means
-	sum := vek32.Add(layers[len(layers)-1], layers[(len(layers)-1)/2])
-	vek32.DivNumber_Inplace(sum, vek32.Norm(sum))
-	embedded := embedding{Vector: sum}
+	last := layers[len(layers)-1]
+	middle := layers[(len(layers)-1)/2]
+	embedded := embedding{Vector: unit(vek32.Add(last, middle))}
 	for _, t := range detail.Tokens {
 		embedded.Tokens = append(embedded.Tokens, token{ID: t.ID, Vector: rank.Pack(t.Vector).AppendTo(nil)})
 	}

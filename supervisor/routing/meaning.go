@@ -31,7 +31,7 @@ func (l *Local) WithEncoder(ctx context.Context, encoder Encoder, cache Cache, p
 	embedder := newEmbedder(encoder)
 	own := *l.own
 	own.examples = slices.Clone(own.examples)
-	if err := cache.encode(ctx, l.roster, embedder, own.examples, !l.roster.withoutTokens, progress); err != nil {
+	if err := cache.encode(ctx, l.roster, embedder, own.examples, progress); err != nil {
 		return nil, err
 	}
 	deep := *l
@@ -94,9 +94,7 @@ func (m *meaning) weighTerms(features []feature) {
 }
 
 func (m *meaning) centre(vector []float32) []float32 {
-	centred := vek32.Sub(vector, m.mean)
-	vek32.DivNumber_Inplace(centred, vek32.Norm(centred))
-	return centred
+	return unit(vek32.Sub(vector, m.mean))
 }
 
 // examples returns the team's own, and any that the user has taught.
